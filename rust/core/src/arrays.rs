@@ -1,0 +1,176 @@
+//! Scoring arrays in place.
+
+use crate::{
+    Fault, Result,
+    buffer::Buffer,
+    field::Field,
+    kernel::{Band, Bits, Detail, Rule, Sums, compare},
+    mask::band_bits,
+    pool,
+    simd::Real,
+    tally::{Spec, Tally},
+    view::{BAND, STRIP, Sample, View},
+};
+use std::ops::Range;
+
+/// Bands between two chances to stop. It also bounds the memory that their results take.
+const WAVE: usize = 2048;
+/// Waking a thread pays from this many pixels on.
+const PIXELS_PER_THREAD: usize = 8 * BAND;
+
+/// Asked between waves whether to go on.
+pub type Poll<'a> = &'a mut dyn FnMut() -> Result<()>;
+
+/// A prediction and its ground truth, of equal shapes.
+pub struct Pair<'a> {
+    pub pred: Field<'a>,
+    pub gt: Field<'a>,
+    pub valid: Option<Field<'a>>,
+    /// The most threads to use; all cores if none.
+    pub threads: Option<usize>,
+}
+
+/// The threads worth using on `pixels` pixels in memory.
+pub fn threads_for(pixels: usize, limit: Option<usize>) -> usize {
+    match pixels / PIXELS_PER_THREAD {
+        0 | 1 => 1,
+        useful => useful.min(limit.unwrap_or_else(pool::cores)),
+    }
+}
+
+impl<'a> Pair<'a> {
+    /// Whether the arithmetic is float64.
+    pub fn is_double(&self) -> bool {
+        self.pred.sample() == Sample::F64 || self.gt.sample() == Sample::F64
+    }
+
+    pub fn pixels(&self) -> usize {
+        self.pred.frames() * self.pred.size().pixels()
+    }
+
+    /// The sums over all frames.
+    pub fn score(&self, rule: Rule, poll: Poll) -> Result<Sums> {
+        let work = |(frame, pixels): (usize, Range<usize>)| {
+            let valid = self.valid_bits(frame, &pixels)?;
+            let band = self.band(frame, pixels, [self.gt.frame(frame)], valid.as_ref(), rule);
+            Ok(if self.is_double() {
+                compare::<f64, 1, false>(&band, None)
+            } else {
+                compare::<f32, 1, false>(&band, None)
+            })
+        };
+        // What adding frames loses to rounding is kept, so the total is that of an exact sum of their tallies.
+        let (mut total, mut frame, mut lost) = (Sums::default(), Sums::default(), 0.0);
+        self.in_waves(self.units(), work, poll, |sums, ends_frame| {
+            frame.add(&sums);
+            if ends_frame {
+                let (larger, smaller) = (total.error.max(frame.error), total.error.min(frame.error));
+                total.add(&std::mem::take(&mut frame));
+                lost += smaller - (total.error - larger);
+            }
+        })?;
+        Ok(Sums { error: total.error + lost, ..total })
+    }
+
+    /// Writes each pixel's error to `out`, and NaN where it is not scored.
+    pub fn error_map<T: Real>(&self, mut out: &mut [T], poll: Poll) -> Result<()> {
+        let units = self.units().map(|(frame, pixels)| {
+            let out = out.split_off_mut(..pixels.len()).expect("the map has the shape of the flow");
+            (frame, pixels, out)
+        });
+        let work = |(frame, pixels, out): (usize, Range<usize>, &mut [T])| {
+            let valid = self.valid_bits(frame, &pixels)?;
+            let band = self.band(frame, pixels, [self.gt.frame(frame)], valid.as_ref(), Rule::Paper);
+            if out.len().is_multiple_of(STRIP) {
+                compare::<T, 1, false>(&band, Some(&mut Detail::new(out)));
+            } else {
+                let mut padded = Buffer::new(out.len().next_multiple_of(STRIP) * size_of::<T>())?;
+                compare::<T, 1, false>(&band, Some(&mut Detail::new(padded.values_mut())));
+                out.copy_from_slice(&padded.values()[..out.len()]);
+            }
+            Ok(())
+        };
+        self.in_waves(units, work, poll, |(), _| ())
+    }
+
+    /// One row of [`Spec::columns`] for each frame. The ground truth may have twice the prediction's resolution.
+    pub fn tally(&self, spec: &Spec, masks: &[Field], poll: Poll) -> Result<Vec<f64>> {
+        let size = self.pred.size();
+        if size.pixels() == 0 {
+            return Err(Fault::Shape(format!("a frame of {size} has no pixels")).into());
+        }
+        let work = |(frame, pixels): (usize, Range<usize>)| {
+            let valid = self.valid_bits(frame, &pixels)?;
+            let masks = masks.iter().map(|mask| band_bits(&mask.frame(frame), &pixels)).collect::<Result<Vec<_>>>()?;
+            let (gt, masks): (_, Vec<&Bits>) = (self.gt.frame(frame), masks.iter().collect());
+            if gt.grid.size == size {
+                self.tally_band(spec, &self.band(frame, pixels, [gt], valid.as_ref(), spec.rule), &masks)
+            } else {
+                self.tally_band(spec, &self.band(frame, pixels, gt.corners(), valid.as_ref(), spec.rule), &masks)
+            }
+        };
+        let (mut rows, mut frame) = (Vec::with_capacity(64), Tally::default());
+        self.in_waves(self.units(), work, poll, |tally, ends_frame| {
+            frame.add(tally);
+            if ends_frame {
+                std::mem::take(&mut frame).write_row(spec, size, &mut rows);
+            }
+        })?;
+        Ok(rows)
+    }
+
+    fn tally_band<const N: usize>(&self, spec: &Spec, band: &Band<N>, masks: &[&Bits]) -> Result<Tally> {
+        let band = &Band { max_flow: spec.max_flow, pixels: band.pixels.clone(), ..*band };
+        if !self.is_double() {
+            return Tally::of::<f32, N>(spec, band, masks);
+        }
+        // The survey identifies the ground truth, so it must not depend on the prediction's precision.
+        let mut tally = Tally::of::<f64, N>(spec, band, masks)?;
+        tally.sums.survey = compare::<f32, N, true>(band, None).survey;
+        Ok(tally)
+    }
+
+    fn valid_bits(&self, frame: usize, pixels: &Range<usize>) -> Result<Option<Bits>> {
+        self.valid.as_ref().map(|valid| band_bits(&valid.frame(frame), pixels)).transpose()
+    }
+
+    fn band<'b, const N: usize>(
+        &'b self,
+        frame: usize,
+        pixels: Range<usize>,
+        gt: [View<'b>; N],
+        valid: Option<&'b Bits>,
+        rule: Rule,
+    ) -> Band<'b, N> {
+        Band { pred: self.pred.frame(frame), gt, pixels, valid, rule, max_flow: None }
+    }
+
+    /// Every band of every frame, in order.
+    fn units(&self) -> impl ExactSizeIterator<Item = (usize, Range<usize>)> + Send + use<> {
+        let size = self.pred.size();
+        let bands = size.bands().len();
+        (0..self.pred.frames() * bands).map(move |unit| (unit / bands, size.band(unit % bands)))
+    }
+
+    /// Does `work` on all units in parallel, and hands each result to `fold` in order, with whether it ends a frame.
+    fn in_waves<U: Send, R: Send>(
+        &self,
+        mut units: impl ExactSizeIterator<Item = U> + Send,
+        work: impl Fn(U) -> Result<R> + Sync,
+        poll: Poll,
+        mut fold: impl FnMut(R, bool),
+    ) -> Result<()> {
+        let (threads, bands) = (threads_for(self.pixels(), self.threads), self.pred.size().bands().len());
+        let mut done = 0usize;
+        loop {
+            for result in pool::map(threads, units.by_ref().take(WAVE), &work) {
+                done += 1;
+                fold(result?, done.is_multiple_of(bands));
+            }
+            if units.len() == 0 {
+                return Ok(());
+            }
+            poll()?;
+        }
+    }
+}

@@ -1,0 +1,156 @@
+//! Pictures of flow and of errors, as 8-bit RGB. Unknown pixels are black.
+
+use crate::{
+    Result, Size,
+    arrays::threads_for,
+    kernel::{angle::atan2, stage::Stage},
+    mask::{band_bits, is_set},
+    pool,
+    simd::vectorised,
+    view::{BAND, STRIP, View, is_known, strips},
+};
+use std::{f32::consts::PI, ops::Range};
+
+pub type Rgb = [u8; 3];
+
+/// KITTI 2015's colours for min(e / 3, 20 e / m), from under 1/16, by doubling, to 16 and more.
+pub const ERROR_COLOURS: [Rgb; 10] = [
+    [49, 54, 149],
+    [69, 117, 180],
+    [116, 173, 209],
+    [171, 217, 233],
+    [224, 243, 248],
+    [254, 224, 144],
+    [253, 174, 97],
+    [244, 109, 67],
+    [215, 48, 39],
+    [165, 0, 38],
+];
+
+/// Middlebury's 55 hues, then the first one again; each has a spare value, to fill a vector.
+fn wheel() -> [[f32; 4]; 64] {
+    // Red, yellow, green, cyan, blue, magenta: the steps to the next one, and the channel that changes on the way.
+    const RAMPS: [(usize, usize); 6] = [(15, 1), (6, 0), (4, 2), (11, 1), (13, 0), (6, 2)];
+    let (mut hue, mut index) = ([255.0, 0.0, 0.0, 0.0], 0);
+    let mut wheel = [hue; 64];
+    for (steps, channel) in RAMPS {
+        let from = hue[channel];
+        for step in 1..=steps {
+            hue[channel] = (from - (255 * step / steps) as f32).abs();
+            index += 1;
+            wheel[index] = hue;
+        }
+    }
+    wheel
+}
+
+/// The length of the longest known vector, or 0.
+pub fn top_speed(flow: &View, threads: Option<usize>) -> f32 {
+    let size = flow.grid.size;
+    let tops = pool::map(threads_for(size.pixels(), threads), size.bands(), |pixels| {
+        // Squares order as their bits do, and a maximum of integers vectorises.
+        let (mut stage, mut top) = (Stage::<f32>::default(), 0);
+        for strip in strips(&pixels) {
+            let [u, v] = stage.planes(flow, &strip);
+            vectorised!(for (u, v) in u.iter().zip(v) {
+                top = top.max(if is_known(*u, *v) { (u * u + v * v).to_bits() } else { 0 });
+            });
+        }
+        top
+    });
+    f32::from_bits(tops.into_iter().max().unwrap_or(0)).sqrt()
+}
+
+fn by_bands<R: Send>(
+    size: Size,
+    out: &mut [Rgb],
+    threads: Option<usize>,
+    paint: impl Fn(Range<usize>, &mut [Rgb]) -> R + Sync,
+) -> Vec<R> {
+    let bands = size.bands().zip(out.chunks_mut(BAND));
+    pool::map(threads_for(size.pixels(), threads), bands, |(pixels, out)| paint(pixels, out))
+}
+
+/// Middlebury's colour wheel: hue for direction, full saturation at the speed `scale`, and darker beyond it.
+pub fn paint_flow(flow: &View, scale: f32, out: &mut [Rgb], threads: Option<usize>) {
+    let (wheel, scale) = (wheel(), if scale > 0.0 { scale } else { 1.0 });
+    by_bands(flow.grid.size, out, threads, |pixels, out| {
+        let mut stage = Stage::<f32>::default();
+        // A channel is `white + gain * hue`.
+        let (mut entry, mut blend, mut white, mut gain) = ([0; STRIP], [0.0; STRIP], [0.0; STRIP], [0.0; STRIP]);
+        for (strip, out) in strips(&pixels).zip(out.chunks_mut(STRIP)) {
+            let [u, v] = stage.planes(flow, &strip);
+            vectorised!(for index in 0..STRIP {
+                let known = is_known(u[index], v[index]);
+                let (u, v) = if known { (u[index], v[index]) } else { (0.0, 0.0) };
+                let (radius, position) = ((u * u + v * v).sqrt() / scale, (atan2(-v, -u) / PI + 1.0) * 27.0);
+                (entry[index], blend[index]) = (low_byte(position), position.fract());
+                white[index] = if known & (radius <= 1.0) { 255.0 * (1.0 - radius) } else { 0.0 };
+                gain[index] = if radius <= 1.0 { radius } else { 0.75 };
+            });
+            vectorised!(for (index, out) in out.iter_mut().enumerate() {
+                let [from, to] = [0, 1].map(|next| wheel[(usize::from(entry[index]) + next) % 64]);
+                let level = |channel: usize| {
+                    white[index] + gain[index] * (from[channel] + (to[channel] - from[channel]) * blend[index])
+                };
+                // The nudge keeps a full channel at 255 against rounding.
+                let levels = [0, 1, 2, 3].map(|channel| low_byte(level(channel) + 1e-4));
+                out.copy_from_slice(&levels[..3]);
+            });
+        }
+    });
+}
+
+/// The whole part of a number from 0 to 255. Unlike a cast, this vectorises.
+#[inline(always)]
+fn low_byte(value: f32) -> u8 {
+    (value.floor() + (1 << 23) as f32).to_bits() as u8
+}
+
+/// KITTI 2015's error colours. A hole has the worst one, and `occluded` pixels are half as bright.
+pub fn paint_errors(
+    pred: &View,
+    gt: &View,
+    occluded: Option<&View>,
+    out: &mut [Rgb],
+    threads: Option<usize>,
+) -> Result<()> {
+    let outcomes = by_bands(gt.grid.size, out, threads, |pixels, out| {
+        let (mut pred_stage, mut gt_stage, mut bins) = (Stage::<f32>::default(), Stage::<f32>::default(), [0; STRIP]);
+        for (strip, out) in strips(&pixels).zip(out.chunks_mut(STRIP)) {
+            let ([pu, pv], [gu, gv]) = (pred_stage.planes(pred, &strip), gt_stage.planes(gt, &strip));
+            vectorised!(for index in 0..STRIP {
+                let (du, dv, u, v) = (pu[index] - gu[index], pv[index] - gv[index], gu[index], gv[index]);
+                let error = (du * du + dv * dv).sqrt();
+                let badness = (error / 3.0).min(20.0 * error / (u * u + v * v).sqrt());
+                let bin = (badness.abs().to_bits() >> 23).clamp(122, 131) - 122;
+                bins[index] = if is_known(u, v) { bin } else { u32::MAX };
+            });
+            for (out, bin) in out.iter_mut().zip(bins) {
+                *out = ERROR_COLOURS.get(bin as usize).copied().unwrap_or_default();
+            }
+        }
+        if let Some(occluded) = occluded {
+            let bits = band_bits(occluded, &pixels)?;
+            for (_, out) in out.iter_mut().enumerate().filter(|(pixel, _)| is_set(&bits, *pixel)) {
+                *out = out.map(|level| level / 2);
+            }
+        }
+        Ok(())
+    });
+    outcomes.into_iter().collect()
+}
+
+/// As the KITTI devkit draws sparse errors: each pixel that is neither black nor on the border becomes a 3×3 block, and
+/// later blocks cover earlier ones.
+pub fn dilate(picture: &mut [Rgb], size: Size) {
+    let source = picture.to_vec();
+    picture.fill([0; 3]);
+    for y in 1..size.height.saturating_sub(1) {
+        for x in (1..size.width.saturating_sub(1)).filter(|x| source[y * size.width + x] != [0; 3]) {
+            for row in y - 1..=y + 1 {
+                picture[row * size.width + x - 1..][..3].fill(source[y * size.width + x]);
+            }
+        }
+    }
+}

@@ -1,0 +1,176 @@
+//! From bytes to flow and back. A file is known by its first bytes, not by its name.
+
+mod flo;
+pub mod flo5;
+pub mod image;
+mod npy;
+mod npz;
+mod pfm;
+pub mod png;
+
+use crate::{
+    Error, Result, Size,
+    buffer::Buffer,
+    error::ensure,
+    flow::{Flow, copy_band},
+    source::Blob,
+    view::{BAND, Grid, View},
+};
+use std::io::Write;
+
+#[cfg(target_endian = "big")]
+compile_error!("the formats are read as a little-endian machine stores numbers");
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Format {
+    Flo,
+    Png,
+    Pfm,
+    Npy,
+    Npz,
+    Flo5,
+}
+
+impl Format {
+    pub fn of(head: &[u8]) -> Result<Self> {
+        let what = match head {
+            [b'P', b'I', b'E', b'H', ..] => return Ok(Self::Flo),
+            [0x89, b'P', b'N', b'G', ..] => return Ok(Self::Png),
+            [b'P', b'F' | b'f', space, ..] if space.is_ascii_whitespace() => return Ok(Self::Pfm),
+            [0x93, b'N', b'U', b'M', b'P', b'Y', ..] => return Ok(Self::Npy),
+            [b'P', b'K', ..] => return Ok(Self::Npz),
+            [0x89, b'H', b'D', b'F', ..] => return Ok(Self::Flo5),
+            [] => "the file is empty".into(),
+            [b'H', b'E', b'I', b'P', ..] => "this .flo file was written big-endian; the format is little-endian".into(),
+            [0x80, 2..=5, ..] => npz::PICKLE.into(),
+            [0xff, 0xd8, 0xff, ..] => "this is a JPEG picture, not flow".into(),
+            [b'7', b'z', 0xbc, ..] | [b'R', b'a', b'r', b'!', ..] => {
+                "7z and RAR archives are not read; use zip or tar".into()
+            }
+            _ if head.starts_with(b"version https://git-lfs") => "this is a Git LFS pointer; run git lfs pull".into(),
+            _ => {
+                let start = head[..head.len().min(4)].escape_ascii();
+                format!(
+                    "not a flow file: it starts with \"{start}\", not with the tag of .flo (\"PIEH\"), PNG, PFM, .npy, .npz or .flo5"
+                )
+            }
+        };
+        Err(Error::format(what))
+    }
+
+    /// The usual extension.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Flo => "flo",
+            Self::Png => "png",
+            Self::Pfm => "pfm",
+            Self::Npy => "npy",
+            Self::Npz => "npz",
+            Self::Flo5 => "flo5",
+        }
+    }
+}
+
+/// How to read flow, where the bytes do not say.
+#[derive(Clone, Copy)]
+pub struct Reading<'a> {
+    pub encoding: png::Encoding,
+    /// Whether the file is a prediction, as opposed to ground truth.
+    pub predicted: bool,
+    pub hdf5: &'a dyn flo5::Hdf5,
+    /// For formats whose parts can be inflated side by side.
+    pub threads: usize,
+    /// Sees the size in the header, and may refuse the file before memory is taken for it.
+    pub admit: &'a dyn Fn(Format, Size) -> Result<()>,
+}
+
+pub fn read(mut blob: Blob, reading: &Reading) -> Result<Flow> {
+    let head = blob.head()?;
+    let format = Format::of(&head)?;
+    let admit = &|size| (reading.admit)(format, size);
+    match format {
+        Format::Flo => flo::read(blob, &head, admit),
+        Format::Png => png::read_flow(blob, &head, reading.encoding, reading.predicted, admit),
+        Format::Pfm => pfm::read(blob, &head, admit),
+        Format::Npy => npy::read(blob, &head, admit),
+        Format::Npz => npz::read(blob.into_slice()?, admit),
+        Format::Flo5 => flo5::read(blob.into_slice()?, reading.hdf5, reading.threads, admit),
+    }
+}
+
+type Admit<'a> = &'a dyn Fn(Size) -> Result<()>;
+
+/// Whether a file is one of those that tools save beside their flow: a picture, a disparity map or a mask.
+pub fn is_picture(head: &[u8]) -> bool {
+    match Format::of(head) {
+        Ok(Format::Png) => png::is_picture(head),
+        Ok(Format::Npy) => npy::is_picture(head),
+        _ => false,
+    }
+}
+
+/// How to write flow to a PNG.
+#[derive(Clone, Copy)]
+pub struct Writing {
+    pub encoding: png::Encoding,
+    /// Whether flow beyond the encoding's range is clamped, as opposed to refused.
+    pub clamp: bool,
+}
+
+/// Writes one frame, and returns the number of pixels that were clamped. HDF5 is written by its own library.
+pub fn write(out: &mut dyn Write, flow: &View, format: Format, writing: Writing) -> Result<u64> {
+    Size::claimed(flow.grid.size.width as u64, flow.grid.size.height as u64)?;
+    match format {
+        Format::Png => return png::write_flow(out, flow, writing),
+        Format::Flo => flo::write(out, flow)?,
+        Format::Pfm => pfm::write(out, flow)?,
+        Format::Npy => npy::write(out, flow)?,
+        Format::Npz => npz::write(out, flow)?,
+        Format::Flo5 => return Err(Error::format("HDF5 files are written by the HDF5 library")),
+    }
+    Ok(0)
+}
+
+/// Shows `write` each band of `flow` as float32 pairs, with NaN in both where it is unknown.
+fn for_each_band(flow: &View, mut write: impl FnMut(&mut [[f32; 2]]) -> std::io::Result<()>) -> Result<()> {
+    let mut buffer = Buffer::new(8 * BAND)?;
+    for pixels in flow.grid.size.bands() {
+        let pairs = &mut buffer.values_mut()[..pixels.len()];
+        copy_band(flow, &pixels, pairs);
+        write(pairs)?;
+    }
+    Ok(())
+}
+
+fn check_length(found: u64, needed: u64, size: Size) -> Result<()> {
+    let fault = if found < needed { "is cut short" } else { "is longer than its header says" };
+    ensure!(found == needed, "the file {fault}: it has {found} bytes, and {size} pixels need {needed}");
+    Ok(())
+}
+
+/// Flow whose values follow `header` bytes of the file, in either byte order. `grid` counts from the first of them.
+fn after_header(blob: Blob, header: usize, grid: Grid, big_endian: bool) -> Result<Flow> {
+    let grid = grid.moved(header as isize);
+    if !big_endian {
+        return Flow::stored(blob, grid);
+    }
+    let mut buffer = blob.load()?;
+    swap_bytes(&mut buffer[header..], grid.sample.bytes());
+    Ok(Flow::in_memory(buffer, grid))
+}
+
+fn swap_bytes(values: &mut [u8], width: usize) {
+    use crate::simd::vectorised;
+    macro_rules! swap {
+        ($whole:ty) => {
+            vectorised!(for value in values.as_chunks_mut().0 {
+                *value = <$whole>::from_be_bytes(*value).to_le_bytes();
+            })
+        };
+    }
+    match width {
+        2 => swap!(u16),
+        4 => swap!(u32),
+        _ => swap!(u64),
+    }
+}

@@ -1,0 +1,163 @@
+//! NumPy's `.npy`. Only the header's three plain values are read; nothing is evaluated or unpickled.
+
+use super::{Admit, after_header, check_length, for_each_band};
+use crate::{
+    Error, Result, Size,
+    error::ensure,
+    field::tuple,
+    flow::Flow,
+    kernel::stage::Stage,
+    source::Blob,
+    view::{Grid, Sample, View, strips},
+};
+use std::io::Write;
+
+pub struct Header {
+    /// The number of bytes before the values.
+    pub len: usize,
+    descr: String,
+    fortran_order: bool,
+    shape: Vec<usize>,
+}
+
+impl Header {
+    pub fn parse(head: &[u8]) -> Result<Self> {
+        Self::try_parse(head)
+            .ok_or_else(|| Error::format("the .npy header is damaged, cut short or not that of a plain array"))
+    }
+
+    fn try_parse(head: &[u8]) -> Option<Self> {
+        let (start, len) = match *head.strip_prefix(b"\x93NUMPY")? {
+            [1, _, a, b, ..] => (10, usize::from(u16::from_le_bytes([a, b]))),
+            [2 | 3, _, a, b, c, d, ..] => (12, u32::from_le_bytes([a, b, c, d]) as usize),
+            _ => return None,
+        };
+        let text = str::from_utf8(head[start..].get(..len)?).ok()?.replace('"', "'").replace(' ', "");
+        let value =
+            |key: &str, open: &str, close: &[char]| text.split_once(&format!("'{key}':{open}"))?.1.split(close).next();
+        let lengths = value("shape", "(", &[')'])?.split_terminator(',');
+        Some(Self {
+            len: start + len,
+            descr: value("descr", "'", &['\''])?.into(),
+            fortran_order: value("fortran_order", "", &[',', '}'])?.to_lowercase().parse().ok()?,
+            shape: lengths.map(|length| length.trim_end_matches('L').parse().ok()).collect::<Option<_>>()?,
+        })
+    }
+
+    pub fn is_big_endian(&self) -> bool {
+        self.descr.starts_with('>')
+    }
+
+    fn sample(&self) -> Result<Sample> {
+        match self.descr.trim_start_matches(['<', '>', '=', '|']) {
+            "f2" => Ok(Sample::F16),
+            "f4" => Ok(Sample::F32),
+            "f8" => Ok(Sample::F64),
+            "b1" | "u1" | "i1" => Ok(Sample::Whole(1)),
+            "u2" | "i2" => Ok(Sample::Whole(2)),
+            "u4" | "i4" => Ok(Sample::Whole(4)),
+            "u8" | "i8" => Ok(Sample::Whole(8)),
+            "O" => Err(Error::format(
+                "the array holds pickled objects, which are never unpickled; save a plain float array",
+            )),
+            _ => Err(self.not_floats()),
+        }
+    }
+
+    fn not_floats(&self) -> Error {
+        Error::format(format!("the array's type is {:?}, but flow is float16, float32 or float64", self.descr))
+    }
+
+    pub fn floats(&self) -> Result<Sample> {
+        self.sample().and_then(|sample| if let Sample::Whole(_) = sample { Err(self.not_floats()) } else { Ok(sample) })
+    }
+
+    /// Length and stride of each axis, without leading axes of length 1 beyond `rank` axes.
+    fn axes(&self, rank: usize) -> Result<Vec<(usize, isize)>> {
+        let mut axes: Vec<(usize, isize)> = self.shape.iter().map(|len| (*len, 0)).collect();
+        let mut stride = self.sample()?.bytes();
+        for index in 0..axes.len() {
+            let axis = if self.fortran_order { index } else { axes.len() - 1 - index };
+            axes[axis].1 = stride as isize;
+            stride = stride.saturating_mul(axes[axis].0);
+        }
+        let spare = axes.len().saturating_sub(rank);
+        Ok(axes.split_off(axes.iter().take(spare).take_while(|(len, _)| *len == 1).count()))
+    }
+
+    fn grid(
+        &self,
+        rows: (usize, isize),
+        columns: (usize, isize),
+        channel: (usize, isize),
+        file_len: u64,
+    ) -> Result<Grid> {
+        let (sample, size) = (self.sample()?, Size::claimed(columns.0 as u64, rows.0 as u64)?);
+        check_length(file_len, (self.len + size.pixels() * channel.0 * sample.bytes()) as u64, size)?;
+        Ok(Grid { sample, size, origin: 0, row: rows.1, column: columns.1, channel: channel.1 })
+    }
+
+    /// The grid of an array with one value for each pixel.
+    pub fn plane(&self, file_len: u64) -> Result<Grid> {
+        match self.axes(2)?[..] {
+            [rows, columns] | [rows, columns, (1, _)] => self.grid(rows, columns, (1, 0), file_len),
+            _ => Err(Error::format(format!("an array has shape {}, where (H, W) is needed", tuple(&self.shape)))),
+        }
+    }
+}
+
+pub fn is_picture(head: &[u8]) -> bool {
+    Header::parse(head)
+        .is_ok_and(|header| header.shape.len() == 2 || header.sample().is_ok_and(|sample| sample == Sample::Whole(1)))
+}
+
+pub fn read(blob: Blob, head: &[u8], admit: Admit) -> Result<Flow> {
+    let header = Header::parse(head)?;
+    header.floats()?;
+    let shape = tuple(&header.shape);
+    let (rows, columns, channel) = match header.axes(3)?[..] {
+        [rows, columns, channel @ (2, _)] | [channel @ (2, _), rows, columns] => (rows, columns, channel),
+        [rows, columns, channel @ (3, _)] => (rows, columns, channel),
+        [(frames, _), _, _, (2, _)] | [(frames, _), (2, _), _, _] => {
+            let advice = "save one file for each, or load it with NumPy and pass it to flowscore.score";
+            return Err(Error::format(format!("shape {shape} is a stack of {frames} frames; {advice}")));
+        }
+        _ => return Err(Error::format(format!("the array has shape {shape}, but flow is (H, W, 2) or (2, H, W)"))),
+    };
+    let grid = header.grid(rows, columns, channel, blob.size())?;
+    admit(grid.size)?;
+    let flow = after_header(blob, header.len, grid, header.is_big_endian())?;
+    if channel.0 == 2 {
+        return Ok(flow);
+    }
+    let flow = flow.loaded()?;
+    ensure!(
+        !third_is_flags(&flow.band(&(0..grid.size.pixels()))?.view()),
+        "the third channel holds only 0 and 1, so it may be validity, not depth; save two channels, with NaN where unknown"
+    );
+    Ok(flow)
+}
+
+/// A third channel is taken for depth, and ignored. That would be wrong if it marks unknown pixels.
+fn third_is_flags(view: &View) -> bool {
+    let (second_and_third, mut stage) =
+        (View::new(view.bytes, view.grid.moved(view.grid.channel)), Stage::<f32>::default());
+    let mut seen = [false; 2];
+    for strip in strips(&(0..view.grid.size.pixels())) {
+        for value in &stage.planes(&second_and_third, &strip)[1][..strip.len()] {
+            if *value != 0.0 && *value != 1.0 {
+                return false;
+            }
+            seen[*value as usize] = true;
+        }
+    }
+    seen == [true; 2]
+}
+
+pub fn write(out: &mut dyn Write, flow: &View) -> Result<()> {
+    let Size { width, height } = flow.grid.size;
+    let text = format!("{{'descr': '<f4', 'fortran_order': False, 'shape': ({height}, {width}, 2), }}");
+    // 10 bytes, the padded text and a line end make 128.
+    out.write_all(&[b"\x93NUMPY\x01\x00\x76\x00", format!("{text:117}\n").as_bytes()].concat())?;
+    for_each_band(flow, |pairs| out.write_all(bytemuck::cast_slice(pairs)))
+}

@@ -1,0 +1,225 @@
+//! Scoring one frame from files: its ground truth is decoded once, for any number of predictions.
+
+use crate::{
+    Error, Fault, Result, Size,
+    adjust::Adjust,
+    arrays::threads_for,
+    fill::fill,
+    flow::Flow,
+    format::{
+        self, Format, Reading,
+        flo5::Hdf5,
+        png::{Encoding, Mask},
+    },
+    kernel::{Band, Bits},
+    mask::band_bits,
+    pool::{self, Progress},
+    source::{Blob, Source},
+    tally::{Spec, Tally},
+};
+use std::{ffi::OsString, ops::Range};
+
+/// Which holes in a prediction are filled, as opposed to failing it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fill {
+    None,
+    /// Those that a PNG flags as invalid.
+    Flagged,
+    All,
+}
+
+/// Everything that decides a frame's numbers, besides its files.
+pub struct Protocol {
+    pub spec: Spec,
+    /// For each of the spec's masks, how many colour channels count.
+    pub mask_channels: Vec<usize>,
+    /// Whether the ground truth has four vectors for each predicted one.
+    pub doubled: bool,
+    /// None means KITTI's, but for DSEC's frame size, where a guess would be unsafe.
+    pub gt_encoding: Option<Encoding>,
+    pub pred_encoding: Encoding,
+    pub fill: Fill,
+    pub adjust: Adjust,
+    pub hdf5: &'static dyn Hdf5,
+}
+
+/// The members that hold one frame's ground truth.
+pub struct Files {
+    /// The flow, then any other version of it that is scored too. Each adds [`Spec::columns`] to the frame's row.
+    pub flows: Vec<OsString>,
+    pub masks: Vec<OsString>,
+    /// A mask of pixels to leave out.
+    pub excluded: Option<OsString>,
+}
+
+/// Flow, and what messages call its file.
+pub struct Named {
+    flow: Flow,
+    place: String,
+}
+
+/// One frame's ground truth, ready to score predictions.
+pub struct Truth<'a> {
+    protocol: &'a Protocol,
+    progress: &'a Progress,
+    threads: usize,
+    /// The size that predictions must have.
+    size: Size,
+    flows: Vec<Named>,
+    masks: Vec<Mask>,
+    excluded: Option<Mask>,
+}
+
+const DSEC: Size = Size { width: 640, height: 480 };
+
+impl<'a> Truth<'a> {
+    /// With `keep`, the flow is read into memory now instead of band by band for each [`Self::score`].
+    pub fn open(
+        protocol: &'a Protocol,
+        source: &Source,
+        files: &Files,
+        keep: bool,
+        threads: usize,
+        progress: &'a Progress,
+    ) -> Result<Self> {
+        let mut flows: Vec<Named> = Vec::with_capacity(files.flows.len());
+        for name in &files.flows {
+            let admit = &|format, size| protocol.admit_truth(format, size, flows.first());
+            let encoding = protocol.gt_encoding.unwrap_or(Encoding::Kitti);
+            let reading = Reading { encoding, predicted: false, hdf5: protocol.hdf5, threads, admit };
+            let flow = source.with(name, progress, |blob| {
+                format::read(blob, &reading).and_then(if keep || protocol.doubled { Flow::loaded } else { Ok })
+            })?;
+            flows.push(Named { flow, place: source.place(name) });
+        }
+        let size = if protocol.doubled { flows[0].flow.size().halved() } else { flows[0].flow.size() };
+        let mask = |name: &OsString, channels| {
+            source.with(name, progress, |blob| Mask::read(blob, size, channels, protocol.doubled))
+        };
+        let masks = files.masks.iter().zip(&protocol.mask_channels).map(|(name, channels)| mask(name, *channels));
+        let excluded = files.excluded.as_ref().map(|name| mask(name, 3)).transpose()?;
+        Ok(Self { protocol, progress, threads, size, flows, masks: masks.collect::<Result<_>>()?, excluded })
+    }
+
+    /// Opens a prediction for this frame. Its size is checked before its pixels are read.
+    pub fn prediction(&self, blob: Blob, place: String) -> Result<Named> {
+        let Protocol { adjust, pred_encoding, hdf5, .. } = self.protocol;
+        let admit = &|_, size| adjust.admit(size, self.size);
+        let reading = Reading { encoding: *pred_encoding, predicted: true, hdf5: *hdf5, threads: self.threads, admit };
+        match format::read(blob, &reading) {
+            Ok(flow) => Ok(Named { flow, place }),
+            Err(error) => Err(error.at(place)),
+        }
+    }
+
+    /// Takes flow that is in memory as a prediction for this frame.
+    pub fn adopt(&self, flow: Flow, place: String) -> Result<Named> {
+        self.protocol.adjust.admit(flow.size(), self.size).map_err(|error| error.at(&place))?;
+        Ok(Named { flow, place })
+    }
+
+    /// A prediction as it would be scored, and the ground truth's flow.
+    pub fn into_pair(mut self, pred: Named) -> Result<[Flow; 2]> {
+        Ok([self.protocol.adjust.apply(pred.flow, self.size)?, self.flows.swap_remove(0).flow])
+    }
+
+    /// The row of each prediction. They go through the ground truth together, so each band of it is read once.
+    pub fn score(&self, preds: Vec<Result<Named>>) -> Vec<Result<Vec<f64>>> {
+        let adjusted = |Named { flow, place }| {
+            let fillable =
+                self.protocol.fill == Fill::All || (self.protocol.fill == Fill::Flagged && Flow::is_packed(&flow));
+            let flow = self.protocol.adjust.apply(flow, self.size).map_err(|error| error.at(&place))?;
+            Ok((Named { flow, place }, fillable))
+        };
+        let preds: Vec<Result<_>> = preds.into_iter().map(|pred| pred.and_then(adjusted)).collect();
+        let mut tallies = self.sweep(&preds.iter().flatten().map(|(pred, _)| pred).collect::<Vec<_>>()).into_iter();
+        let mut row = |(pred, fillable): (Named, bool)| {
+            let tallies = tallies.next().expect("there is one for each prediction")?;
+            let mut row = Vec::with_capacity(64);
+            for tally in self.without_holes(&pred, tallies, fillable).map_err(|error| error.at(&pred.place))? {
+                tally.write_row(&self.protocol.spec, self.size, &mut row);
+            }
+            Ok(row)
+        };
+        preds.into_iter().map(|pred| pred.and_then(&mut row)).collect()
+    }
+
+    /// Filling changes only holes, so a prediction is filled and scored again only if one of them was scored.
+    fn without_holes(&self, pred: &Named, tallies: Vec<Tally>, fillable: bool) -> Result<Vec<Tally>> {
+        let Some((count, first)) = tallies.iter().find_map(|tally| Some((tally.holes, tally.first_hole?))) else {
+            return Ok(tallies);
+        };
+        if !fillable {
+            return Err(Fault::Holes { count, x: first % self.size.width, y: first / self.size.width }.into());
+        }
+        let mut pairs = pred.flow.to_pairs()?;
+        fill(pairs.values_mut(), self.size.width);
+        let filled = Named { flow: Flow::of_pairs(pairs, self.size), place: pred.place.clone() };
+        let mut again = self.sweep(&[&filled]).remove(0)?;
+        again.iter_mut().zip(tallies).for_each(|(again, before)| again.holes = before.holes);
+        Ok(again)
+    }
+
+    /// For each prediction, its tally against each version of the ground truth.
+    fn sweep(&self, preds: &[&Named]) -> Vec<Result<Vec<Tally>>> {
+        let fresh = || Ok(self.flows.iter().map(|_| Tally::default()).collect());
+        let mut totals: Vec<Result<Vec<Tally>>> = preds.iter().map(|_| fresh()).collect();
+        let threads = threads_for(self.size.pixels(), Some(self.threads));
+        for band in pool::map(threads, self.size.bands(), |pixels| self.tally_band(preds, pixels)) {
+            let outcomes = band.unwrap_or_else(|error| preds.iter().map(|_| Err(error.clone())).collect());
+            for (total, outcome) in totals.iter_mut().zip(outcomes) {
+                match (total.as_mut(), outcome) {
+                    (Ok(total), Ok(band)) => total.iter_mut().zip(band).for_each(|(total, band)| total.add(band)),
+                    (Ok(_), Err(error)) => *total = Err(error),
+                    (Err(_), _) => {}
+                }
+            }
+        }
+        totals
+    }
+
+    fn tally_band(&self, preds: &[&Named], pixels: Range<usize>) -> Result<Vec<Result<Vec<Tally>>>> {
+        self.progress.check()?;
+        let spec @ &Spec { rule, max_flow, .. } = &self.protocol.spec;
+        let truths = self.flows.iter().map(|truth| truth.flow.band(&pixels).map_err(|error| error.at(&truth.place)));
+        let truths = truths.collect::<Result<Vec<_>>>()?;
+        let masks = self.masks.iter().map(|mask| band_bits(&mask.view(), &pixels)).collect::<Result<Vec<_>>>()?;
+        let masks: Vec<&Bits> = masks.iter().collect();
+        let excluded = self.excluded.as_ref().map(|mask| band_bits(&mask.view(), &pixels)).transpose()?;
+        let valid = excluded.map(|bits| bits.map(|word| !word));
+        let tally = |named: &&Named| {
+            let held = named.flow.band(&pixels).map_err(|error| error.at(&named.place))?;
+            let against = truths.iter().map(|truth| {
+                let (pred, gt, pixels, valid) = (held.view(), truth.view(), pixels.clone(), valid.as_ref());
+                if self.protocol.doubled {
+                    Tally::of::<f32, 4>(spec, &Band { pred, gt: gt.corners(), pixels, valid, rule, max_flow }, &masks)
+                } else {
+                    Tally::of::<f32, 1>(spec, &Band { pred, gt: [gt], pixels, valid, rule, max_flow }, &masks)
+                }
+            });
+            against.collect()
+        };
+        Ok(preds.iter().map(tally).collect())
+    }
+}
+
+impl Protocol {
+    fn admit_truth(&self, format: Format, size: Size, first: Option<&Named>) -> Result<()> {
+        if format == Format::Png && size == DSEC && self.gt_encoding.is_none() {
+            return Err(Error::format(
+                "a 640x480 PNG may be DSEC's, whose scale is 128 where KITTI's is 64; pass --gt-encoding dsec or --gt-encoding kitti",
+            ));
+        }
+        match first {
+            Some(first) if first.flow.size() != size => {
+                Err(Fault::Shape(format!("this ground truth is {size}, but {} is {}", first.place, first.flow.size()))
+                    .into())
+            }
+            _ if self.doubled && size.halved().doubled() != size => {
+                Err(Fault::Shape(format!("this ground truth is {size}, but must be twice the size of the images"))
+                    .into())
+            }
+            _ => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,149 @@
+//! Hands the vector code one strip of any view: in place where the layout allows, else through 2 KiB of scratch.
+
+use crate::{
+    simd::{Real, vectorised},
+    view::{Packing, STRIP, Sample, Strided, View},
+};
+use bytemuck::Pod;
+use fearless_simd::prelude::*;
+use std::ops::Range;
+
+pub type Vector<S, T> = <T as SimdFloatElement>::Native<S>;
+
+#[derive(Clone, Copy)]
+pub enum Strip<'a, T> {
+    Pairs(&'a [T; 2 * STRIP]),
+    Planes(&'a [T; STRIP], &'a [T; STRIP]),
+}
+
+impl<T: Real> Strip<'_, T> {
+    /// u and v of as many pixels from `at` on as a vector has lanes.
+    #[inline(always)]
+    pub fn load<S: Simd>(self, simd: S, at: usize) -> (Vector<S, T>, Vector<S, T>) {
+        match self {
+            Self::Pairs(uv) => load(simd, uv, 2 * at).deinterleave(load(simd, uv, 2 * at + Vector::<S, T>::LEN)),
+            Self::Planes(u, v) => (load(simd, u, at), load(simd, v, at)),
+        }
+    }
+}
+
+#[inline(always)]
+pub fn load<S: Simd, T: Real>(simd: S, values: &[T], at: usize) -> Vector<S, T> {
+    SimdBase::from_slice(simd, &values[at..at + Vector::<S, T>::LEN])
+}
+
+#[repr(align(64))]
+pub struct Stage<T>([[T; STRIP]; 2]);
+
+impl<T: Real> Default for Stage<T> {
+    fn default() -> Self {
+        Self([[T::zeroed(); STRIP]; 2])
+    }
+}
+
+impl<T: Real> Stage<T> {
+    /// The strip `pixels` of `view`. A short one is filled up with unknown flow.
+    #[inline(always)]
+    pub fn strip<'a>(&'a mut self, view: &View<'a>, pixels: &Range<usize>) -> Strip<'a, T> {
+        in_place(view, pixels).unwrap_or_else(|| {
+            let [u, v] = self.planes(view, pixels);
+            Strip::Planes(u, v)
+        })
+    }
+
+    /// The same, always as all of u and all of v.
+    #[inline(never)]
+    pub fn planes(&mut self, view: &View, pixels: &Range<usize>) -> &[[T; STRIP]; 2] {
+        let [u, v] = &mut self.0;
+        for (offset, place) in view.pieces(pixels) {
+            let (u, v) = (&mut u[place.clone()], &mut v[place]);
+            match view.grid.sample {
+                Sample::F16 => vectorised!(gather(view, offset, u, v, |bits| widen_f16(bits).into())),
+                Sample::Bf16 => vectorised!(gather(view, offset, u, v, |bits| widen_bf16(bits).into())),
+                Sample::F32 => vectorised!(gather(view, offset, u, v, |value: f32| value.into())),
+                Sample::F64 => vectorised!(gather(view, offset, u, v, T::nearest)),
+                Sample::Packed(packing) => vectorised!(unpack(view, offset, u, v, packing)),
+                Sample::Whole(_) => unreachable!("only masks hold whole numbers"),
+            }
+        }
+        u[pixels.len()..].fill(f32::NAN.into());
+        v[pixels.len()..].fill(f32::NAN.into());
+        &self.0
+    }
+}
+
+#[inline(always)]
+fn in_place<'a, T: Real>(view: &View<'a>, pixels: &Range<usize>) -> Option<Strip<'a, T>> {
+    let (grid, bytes) = (&view.grid, size_of::<T>() as isize);
+    let own = if bytes == 4 { matches!(grid.sample, Sample::F32) } else { matches!(grid.sample, Sample::F64) };
+    let (offset, run) = view.locate(pixels.start);
+    if !own || run < STRIP || pixels.len() < STRIP {
+        None
+    } else if grid.column == 2 * bytes && grid.channel == bytes {
+        Some(Strip::Pairs(aligned(view.bytes, offset)?))
+    } else if grid.column == bytes {
+        Some(Strip::Planes(aligned(view.bytes, offset)?, aligned(view.bytes, offset + grid.channel)?))
+    } else {
+        None
+    }
+}
+
+#[inline(always)]
+fn aligned<A: Pod>(bytes: &[u8], offset: isize) -> Option<&A> {
+    bytemuck::try_from_bytes(&bytes[offset as usize..][..size_of::<A>()]).ok()
+}
+
+#[inline(always)]
+fn gather<R: Pod, T>(view: &View, offset: isize, u: &mut [T], v: &mut [T], value: impl Fn(R) -> T) {
+    let (one, column, channel) = (size_of::<R>() as isize, view.grid.column, view.grid.channel);
+    // The branches are alike but for their constant strides, which let the compiler use shuffles instead of single loads.
+    macro_rules! copy {
+        ($column:expr, $channel:expr) => {{
+            let from_u = Strided::new(view.bytes, offset, $column, u.len());
+            let from_v = Strided::new(view.bytes, offset + $channel, $column, u.len());
+            for (index, (u, v)) in u.iter_mut().zip(v).enumerate() {
+                (*u, *v) = (value(from_u.get(index)), value(from_v.get(index)));
+            }
+        }};
+    }
+    match (column % one == 0).then_some((column / one, channel == one)) {
+        Some((2, true)) => copy!(2 * one, one),
+        Some((3, true)) => copy!(3 * one, one),
+        Some((4, true)) => copy!(4 * one, one),
+        Some((-2, true)) => copy!(-2 * one, one),
+        Some((1, _)) => copy!(one, channel),
+        Some((2, _)) => copy!(2 * one, channel),
+        Some((-1, _)) => copy!(-one, channel),
+        _ => copy!(column, channel),
+    }
+}
+
+#[inline(always)]
+fn unpack<T: Real>(view: &View, offset: isize, u: &mut [T], v: &mut [T], packing: Packing) {
+    let Packing { zero, step, flagged } = packing;
+    let channel = |index: isize| Strided::<u16>::new(view.bytes, offset + 2 * index, 6, u.len());
+    let (r, g, b) = (channel(0), channel(1), channel(2));
+    for (index, (u, v)) in u.iter_mut().zip(v).enumerate() {
+        let zero = if flagged & (b.get(index) == 0) { f32::NAN } else { zero };
+        *u = ((f32::from(u16::from_be(r.get(index))) - zero) * step[0]).into();
+        *v = ((f32::from(u16::from_be(g.get(index))) - zero) * step[1]).into();
+    }
+}
+
+/// Free of branches and of subnormal operands, so that it vectorises on every instruction set.
+#[inline(always)]
+pub fn widen_f16(bits: u16) -> f32 {
+    const SMALLEST_NORMAL: u32 = 113 << 23;
+    let bits = u32::from(bits);
+    let moved = (bits & 0x7fff) << 13;
+    let magnitude = match bits & 0x7c00 {
+        0 => (f32::from_bits(moved + SMALLEST_NORMAL) - f32::from_bits(SMALLEST_NORMAL)).to_bits(),
+        exponent => moved + if exponent == 0x7c00 { 224 << 23 } else { 112 << 23 },
+    };
+    f32::from_bits(magnitude | (bits & 0x8000) << 16)
+}
+
+#[inline(always)]
+pub fn widen_bf16(bits: u16) -> f32 {
+    f32::from_bits(u32::from(bits) << 16)
+}

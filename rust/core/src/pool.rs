@@ -1,0 +1,103 @@
+//! Threads: a private pool for short work, and the flag and counter that a long job shares with its caller.
+
+use crate::{Fault, Result};
+use rayon::{ThreadPool, ThreadPoolBuilder};
+use std::sync::{
+    Arc, Mutex,
+    atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed},
+};
+
+/// The pool and the process that owns its threads. Only ever tried: a forked child may inherit it locked.
+static POOL: Mutex<Option<(u32, Arc<ThreadPool>)>> = Mutex::new(None);
+
+/// The number of cores that this process may use. Asking the system reads several files, so it is asked once a process.
+pub fn cores() -> usize {
+    static KNOWN: AtomicU64 = AtomicU64::new(0);
+    let process = u64::from(std::process::id());
+    if KNOWN.load(Relaxed) >> 32 != process {
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        KNOWN.store(process << 32 | cores as u64, Relaxed);
+    }
+    KNOWN.load(Relaxed) as u32 as usize
+}
+
+/// A pool with at least `helpers` threads, unless none can be had right now.
+fn pool(helpers: usize) -> Option<Arc<ThreadPool>> {
+    let mut slot = POOL.try_lock().ok()?;
+    let process = std::process::id();
+    // After a fork the threads are gone, and dropping their pool could wait on a lock that one of them held.
+    std::mem::forget(slot.take_if(|(owner, _)| *owner != process));
+    if slot.as_ref().is_none_or(|(_, pool)| pool.current_num_threads() < helpers) {
+        let builder = ThreadPoolBuilder::new().num_threads(helpers).thread_name(|index| format!("flowscore-{index}"));
+        *slot = Some((process, builder.build().ok()?.into()));
+    }
+    slot.as_ref().map(|(_, pool)| pool.clone())
+}
+
+/// Applies `work` to every item on up to `threads` threads, and returns the results in the items' order.
+///
+/// The calling thread starts at once and helpers join in as they wake, so a job of 100 µs still gains.
+pub fn map<I: Send, R: Send>(
+    threads: usize,
+    items: impl ExactSizeIterator<Item = I> + Send,
+    work: impl Fn(I) -> R + Sync,
+) -> Vec<R> {
+    let helpers = threads.min(items.len()).saturating_sub(1);
+    let Some(pool) = (helpers > 0).then(|| pool(helpers)).flatten() else {
+        return items.map(work).collect();
+    };
+    let results = Mutex::new(Vec::with_capacity(items.len()));
+    let queue = Mutex::new(items.enumerate());
+    let drain = || {
+        let next = || queue.lock().unwrap().next();
+        let done: Vec<_> = std::iter::from_fn(next).map(|(index, item)| (index, work(item))).collect();
+        results.lock().unwrap().extend(done);
+    };
+    pool.in_place_scope(|scope| {
+        (0..helpers).for_each(|_| scope.spawn(|_| drain()));
+        drain();
+    });
+    let mut results = results.into_inner().unwrap();
+    results.sort_by_key(|(index, _)| *index);
+    results.into_iter().map(|(_, result)| result).collect()
+}
+
+/// Runs `work` on the calling thread and on `threads - 1` new ones, or on as many as the system grants.
+///
+/// For long jobs, which would keep the short ones of other callers waiting if they ran in the pool.
+pub fn crew(threads: usize, work: impl Fn() + Sync) {
+    std::thread::scope(|scope| {
+        for _ in 1..threads {
+            if std::thread::Builder::new().spawn_scoped(scope, &work).is_err() {
+                break;
+            }
+        }
+        work();
+    });
+}
+
+/// How far a long job has come, and whether its caller still wants it.
+#[derive(Default)]
+pub struct Progress {
+    done: AtomicUsize,
+    cancelled: AtomicBool,
+}
+
+impl Progress {
+    pub fn advance(&self, steps: usize) {
+        self.done.fetch_add(steps, Relaxed);
+    }
+
+    /// The steps made since the last call.
+    pub fn take(&self) -> usize {
+        self.done.swap(0, Relaxed)
+    }
+
+    pub fn cancel(&self) {
+        self.cancelled.store(true, Relaxed);
+    }
+
+    pub fn check(&self) -> Result<()> {
+        if self.cancelled.load(Relaxed) { Err(Fault::Cancelled.into()) } else { Ok(()) }
+    }
+}

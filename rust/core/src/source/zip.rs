@@ -1,0 +1,109 @@
+//! Zip archives: the index, and members that are inflated and checked on demand.
+
+use super::slice::Slice;
+use crate::{Error, Result, buffer::Buffer, error::ensure};
+use libdeflater::{DecompressionError, Decompressor};
+use rawzip::{CompressionMethod as Method, ZipArchive, ZipArchiveEntryWayfinder, ZipLocator};
+use std::io::Read;
+
+pub struct Zip(ZipArchive<Slice>);
+
+/// What the index says of one member.
+#[derive(Clone, Copy)]
+pub struct Record {
+    place: ZipArchiveEntryWayfinder,
+    method: Method,
+    checksum: u32,
+    encrypted: bool,
+    link: bool,
+}
+
+type Listed = (Vec<u8>, Record);
+
+impl Zip {
+    /// Opens the archive, and lists the name and record of each file in it, repeated names included.
+    pub fn open(slice: Slice) -> Result<(Self, Vec<Listed>)> {
+        let (mut scratch, len) = (Buffer::new(rawzip::RECOMMENDED_BUFFER_SIZE)?, slice.len);
+        let archive =
+            ZipLocator::new().locate_in_reader(slice, &mut scratch, len).map_err(|(_, error)| damaged(error))?;
+        let (mut entries, mut records, mut seen) = (archive.entries(&mut scratch), Vec::new(), 0);
+        while let Some(entry) = entries.next_entry().map_err(damaged)? {
+            seen += 1;
+            let record = Record {
+                place: entry.wayfinder(),
+                method: entry.compression_method(),
+                checksum: entry.crc32(),
+                encrypted: entry.flags().is_encrypted(),
+                link: entry.mode().is_symlink(),
+            };
+            if !entry.is_dir() {
+                records.push((entry.file_path().as_ref().to_vec(), record));
+            }
+        }
+        ensure!(seen >= archive.entries_hint(), "the zip archive is damaged: its index ends early");
+        Ok((Self(archive), records))
+    }
+
+    pub fn member(&self, record: &Record) -> Result<Zipped> {
+        ensure!(!record.encrypted, "the member is encrypted; make the archive again without a password");
+        ensure!(!record.link, "the member is a symbolic link; make the archive again with the files themselves");
+        let (start, end) = self.0.get_entry(record.place).map_err(damaged)?.compressed_data_range();
+        let (method, checksum, len) = (record.method, record.checksum, record.place.uncompressed_size_hint());
+        Ok(Zipped { packed: self.0.get_ref().part(start..end)?, method, checksum, len })
+    }
+}
+
+fn damaged(error: rawzip::Error) -> Error {
+    Error::format(format!("the zip archive is cut short or damaged ({error})"))
+}
+
+pub struct Zipped {
+    packed: Slice,
+    method: Method,
+    checksum: u32,
+    /// The declared length. No more than this is ever inflated.
+    pub len: u64,
+}
+
+impl Zipped {
+    /// The member's bytes, unchecked.
+    pub fn reader(&self) -> Result<Box<dyn Read>> {
+        let packed = self.packed.buffered(if self.method == Method::DEFLATE { 4 << 10 } else { 128 << 10 });
+        Ok(match self.method {
+            Method::STORE => Box::new(self.packed.cursor()),
+            Method::DEFLATE => Box::new(flate2::bufread::DeflateDecoder::new(packed)),
+            Method::DEFLATE64 => Box::new(deflate64::Deflate64Decoder::with_buffer(packed)),
+            Method::ZSTD | Method::ZSTD_DEPRECATED => Box::new(zstd::Decoder::with_buffer(packed)?),
+            Method::BZIP2 => Box::new(bzip2::bufread::BzDecoder::new(packed)),
+            Method::XZ => Box::new(liblzma::bufread::XzDecoder::new(packed)),
+            other => {
+                let supported = "stored, deflate, deflate64, zstd, bzip2 and xz";
+                return Err(Error::format(format!("zip compression {other} is not supported, only {supported}")));
+            }
+        })
+    }
+
+    pub fn load(&self) -> Result<Buffer> {
+        let mut bytes = Buffer::new(self.len as usize)?;
+        let too_long = || Error::format(format!("the member inflates past its declared size of {} bytes", self.len));
+        if self.method == Method::DEFLATE {
+            // Deflate never doubles its input, so more than this cannot be needed.
+            let packed = self.packed.part(0..self.packed.len.min(2 * self.len + 4096))?.load()?;
+            match Decompressor::new().deflate_decompress(&packed, &mut bytes) {
+                Ok(len) => {
+                    ensure!(len == bytes.len(), "the member has {len} bytes, not the declared {}", self.len);
+                }
+                Err(DecompressionError::InsufficientSpace) => return Err(too_long()),
+                Err(DecompressionError::BadData) => return Err(Error::format("the compressed data is damaged")),
+            }
+        } else {
+            let mut reader = self.reader()?;
+            reader.read_exact(&mut bytes)?;
+            if reader.read(&mut [0])? > 0 {
+                return Err(too_long());
+            }
+        }
+        ensure!(libdeflater::crc32(&bytes) == self.checksum, "the member is damaged: its checksum does not match");
+        Ok(bytes)
+    }
+}
