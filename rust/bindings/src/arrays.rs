@@ -1,0 +1,110 @@
+//! Scoring arrays.
+
+use crate::{
+    borrow::{Loan, Numpy, filled},
+    choices::{Choice, Threads, layouts, limit},
+    errors::OrRaise,
+    wait::polling,
+};
+use flowscore_core::{Result, arrays::Pair, field::Field, kernel::Rule, simd::Real, tally};
+use pyo3::{prelude::*, types::PyBytes};
+
+/// Borrows a prediction, its ground truth and its mask, checks their shapes with `fits`, and calls `work`.
+fn with_pair<R>(
+    (pred, gt, valid): (&Numpy, &Numpy, Option<&Numpy>),
+    layout: Option<&Bound<PyAny>>,
+    threads: Option<Threads>,
+    fits: fn(&Field, &Field) -> Result<()>,
+    work: impl FnOnce(&Pair) -> PyResult<R>,
+) -> PyResult<R> {
+    let [pred_layout, gt_layout] = layouts(layout)?;
+    let (pred, gt, valid) = (Loan::of(pred)?, Loan::of(gt)?, valid.map(Loan::of).transpose()?);
+    let (pred, gt) = (pred.flow("pred", pred_layout)?, gt.flow("gt", gt_layout)?);
+    fits(&pred, &gt).or_raise()?;
+    let valid = valid.as_ref().map(|valid| valid.mask("valid", &pred)).transpose()?;
+    work(&Pair { pred, gt, valid, threads: limit(threads) })
+}
+
+/// The fields of `flowscore.Score`.
+#[pyfunction]
+pub fn score(
+    pred: &Numpy,
+    gt: &Numpy,
+    valid: Option<&Numpy>,
+    rule: Choice<Rule>,
+    layout: Option<&Bound<PyAny>>,
+    threads: Option<Threads>,
+) -> PyResult<(f64, f64, u64, u64, f64, f64, f64)> {
+    let sums = with_pair((pred, gt, valid), layout, threads, Field::check_same_shape, |pair| {
+        polling(pred.py(), |poll| pair.score(rule.0, poll))
+    })?;
+    let percent = |count: u64| 100.0 * count as f64 / sums.pixels as f64;
+    let [bad_1px, bad_3px, bad_5px] = sums.bad.map(percent);
+    Ok((sums.error / sums.pixels as f64, percent(sums.outliers), sums.pixels, sums.outliers, bad_1px, bad_3px, bad_5px))
+}
+
+#[pyfunction]
+pub fn epe_map<'py>(
+    pred: &Numpy<'py>,
+    gt: &Numpy,
+    valid: Option<&Numpy>,
+    layout: Option<&Bound<PyAny>>,
+    threads: Option<Threads>,
+) -> PyResult<Bound<'py, PyAny>> {
+    fn map<'py, T: Real + numpy::Element>(py: Python<'py>, pair: &Pair) -> PyResult<Bound<'py, PyAny>> {
+        filled::<T>(py, &pair.pred.pixel_shape(), |out| polling(py, |poll| pair.error_map(out, poll)))
+    }
+    with_pair((pred, gt, valid), layout, threads, Field::check_same_shape, |pair| {
+        if pair.is_double() { map::<f64>(pred.py(), pair) } else { map::<f32>(pred.py(), pair) }
+    })
+}
+
+/// The attributes of a `flowscore.datasets.Dataset` that say what it counts.
+#[derive(FromPyObject)]
+struct Extras {
+    thresholds: Vec<f32>,
+    speeds: bool,
+    statistics: bool,
+    wauc: bool,
+    doubled: bool,
+}
+
+/// What to count in each frame.
+#[pyclass(frozen, module = "flowscore._native")]
+pub struct Spec {
+    pub spec: tally::Spec,
+    pub doubled: bool,
+}
+
+#[pymethods]
+impl Spec {
+    #[new]
+    fn new(extras: Extras, rule: Choice<Rule>, masks: Vec<String>, max_flow: Option<f32>) -> Self {
+        let Extras { thresholds, speeds, statistics, wauc, doubled } = extras;
+        Self { spec: tally::Spec { rule: rule.0, max_flow, thresholds, masks, speeds, statistics, wauc }, doubled }
+    }
+
+    fn columns(&self) -> Vec<String> {
+        self.spec.columns()
+    }
+
+    /// A row of float64 for each frame.
+    fn tally<'py>(
+        &self,
+        pred: &Numpy<'py>,
+        gt: &Numpy,
+        valid: Option<&Numpy>,
+        masks: Vec<Numpy>,
+        layout: Option<&Bound<PyAny>>,
+        threads: Option<Threads>,
+    ) -> PyResult<Bound<'py, PyBytes>> {
+        let fits = if self.doubled { Field::check_doubled } else { Field::check_same_shape };
+        let rows = with_pair((pred, gt, valid), layout, threads, fits, |pair| {
+            let loans = masks.iter().map(Loan::of).collect::<PyResult<Vec<_>>>()?;
+            let masks = loans.iter().zip(&self.spec.masks).map(|(loan, name)| loan.mask(name, &pair.pred));
+            let masks = masks.collect::<PyResult<Vec<_>>>()?;
+            polling(pred.py(), |poll| pair.tally(&self.spec, &masks, poll))
+        })?;
+        Ok(PyBytes::new(pred.py(), bytemuck::cast_slice(&rows)))
+    }
+}

@@ -1,0 +1,181 @@
+//! Listing, reading and writing files.
+
+use crate::{
+    borrow::{Loan, Numpy, filled},
+    choices::{Choice, Threads, layouts, limit},
+    errors::OrRaise,
+    hdf5::H5py,
+    wait::watching,
+};
+use flowscore_core::{
+    Result, buffer,
+    flow::{Flow, copy_band},
+    format::{self, Format, Reading, Writing, png::Encoding},
+    pool::{self, Progress},
+    source,
+    view::View,
+};
+use numpy::{PyArray1, PyArrayMethods};
+use pyo3::{prelude::*, types::PyBytes};
+use std::{
+    cell::Cell,
+    ffi::OsString,
+    fs::File,
+    io::Write,
+    path::PathBuf,
+    sync::{Arc, Mutex},
+};
+
+#[pyfunction]
+pub fn list_folder(py: Python, path: PathBuf) -> PyResult<Vec<OsString>> {
+    watching(py, None, |progress| source::folder::list(&path, progress))?.or_raise()
+}
+
+/// The file system, or one archive.
+#[pyclass(frozen, module = "flowscore._native")]
+pub struct Source(pub Arc<source::Source>);
+
+#[pymethods]
+impl Source {
+    #[new]
+    fn files() -> Self {
+        Self(source::Source::Files.into())
+    }
+
+    #[staticmethod]
+    fn archive(py: Python, path: PathBuf, spool: bool) -> PyResult<Option<Self>> {
+        let opened = watching(py, None, |progress| source::Source::open(&path, spool, progress))?.or_raise()?;
+        Ok(opened.map(|source| Self(source.into())))
+    }
+
+    #[staticmethod]
+    fn is_stream(path: PathBuf) -> bool {
+        source::Source::is_stream(&path)
+    }
+
+    /// What follows `prefix` in the names of an archive's members, if it has an index.
+    fn names(&self, prefix: &str) -> Option<Vec<&str>> {
+        match &*self.0 {
+            source::Source::Archive(archive) => {
+                Some(archive.names().filter_map(|name| name.strip_prefix(prefix)).collect())
+            }
+            _ => None,
+        }
+    }
+
+    /// Which of these members are pictures or masks. One that cannot be read is not; it fails when it is scored.
+    fn pictures(&self, py: Python, names: Vec<OsString>, threads: Threads) -> PyResult<Vec<bool>> {
+        watching(py, None, |progress| {
+            let (found, queue) = (Mutex::new(vec![false; names.len()]), Mutex::new(names.iter().enumerate()));
+            pool::crew(threads.0.min(names.len() / 64), || {
+                let next = || queue.lock().unwrap().next().filter(|_| progress.check().is_ok());
+                while let Some((index, name)) = next() {
+                    if self.0.with(name, progress, |mut blob| blob.head()).is_ok_and(|head| format::is_picture(&head)) {
+                        found.lock().unwrap()[index] = true;
+                    }
+                }
+            });
+            found.into_inner().unwrap()
+        })
+    }
+
+    /// A member's flow, and the name of its format.
+    fn read<'py>(
+        &self,
+        py: Python<'py>,
+        name: OsString,
+        encoding: Choice<Encoding>,
+        predicted: bool,
+        threads: Option<Threads>,
+    ) -> PyResult<(Bound<'py, PyAny>, &'static str)> {
+        let read = || {
+            let seen = Cell::new(Format::Flo);
+            let admit = &|format, _| {
+                seen.set(format);
+                Ok(())
+            };
+            let threads = limit(threads).unwrap_or_else(pool::cores);
+            let reading = Reading { encoding: encoding.0, predicted, hdf5: &H5py, threads, admit };
+            Ok((self.0.with(&name, &Progress::default(), |blob| format::read(blob, &reading))?, seen.get()))
+        };
+        let (flow, format) = py.detach(read).or_raise()?;
+        Ok((to_array(py, flow, &self.0.place(&name))?, format.name()))
+    }
+
+    /// A member as an (H, W, 3) array of uint8.
+    fn read_image<'py>(&self, py: Python<'py>, name: OsString) -> PyResult<Bound<'py, PyAny>> {
+        let (pixels, size) = py.detach(|| self.0.with(&name, &Progress::default(), format::image::read)).or_raise()?;
+        Ok(PyArray1::from_vec(py, pixels).reshape([size.height, size.width, 3])?.into_any())
+    }
+}
+
+pub fn to_array<'py>(py: Python<'py>, flow: Flow, place: &str) -> PyResult<Bound<'py, PyAny>> {
+    let array = filled::<f32>(py, &[flow.size().height, flow.size().width, 2], |out| {
+        py.detach(move || flow.copy_to(out.as_chunks_mut().0)).map_err(|error| error.at(place)).or_raise()
+    });
+    buffer::trim();
+    array
+}
+
+pub fn with_frame<R: Send>(
+    flow: &Numpy,
+    layout: Option<&Bound<PyAny>>,
+    work: impl FnOnce(&View) -> Result<R> + Send,
+) -> PyResult<R> {
+    let loan = Loan::of(flow)?;
+    let view = loan.frame("flow", layouts(layout)?[0])?;
+    let outcome = flow.py().detach(|| work(&view));
+    buffer::trim();
+    outcome.or_raise()
+}
+
+/// Writes a frame to `path`, which errors call `place`. Returns the number of pixels that were clamped.
+#[pyfunction]
+pub fn write(
+    path: PathBuf,
+    place: PathBuf,
+    flow: &Numpy,
+    layout: Option<&Bound<PyAny>>,
+    format: Choice<Format>,
+    encoding: Choice<Encoding>,
+    clamp: bool,
+) -> PyResult<u64> {
+    let write = |view: &View| {
+        let mut file = File::create(path)?;
+        let clamped = format::write(&mut file, view, format.0, Writing { encoding: encoding.0, clamp })?;
+        Ok(file.flush().map(|()| clamped)?)
+    };
+    with_frame(flow, layout, |view| write(view).map_err(|error: flowscore_core::Error| error.at(place.display())))
+}
+
+/// The bytes that [`write`] would write, and the number of pixels that were clamped.
+#[pyfunction]
+pub fn encode(
+    flow: &Numpy,
+    format: Choice<Format>,
+    encoding: Choice<Encoding>,
+    clamp: bool,
+) -> PyResult<(Vec<u8>, u64)> {
+    with_frame(flow, None, |view| {
+        let mut bytes = Vec::new();
+        let clamped = format::write(&mut bytes, view, format.0, Writing { encoding: encoding.0, clamp })?;
+        Ok((bytes, clamped))
+    })
+}
+
+/// A frame as `flowscore.read` would give it.
+#[pyfunction]
+pub fn to_pairs<'py>(flow: &Numpy<'py>, layout: Option<&Bound<PyAny>>) -> PyResult<Bound<'py, PyAny>> {
+    let (py, loan) = (flow.py(), Loan::of(flow)?);
+    let view = loan.frame("flow", layouts(layout)?[0])?;
+    let size = view.grid.size;
+    filled::<f32>(py, &[size.height, size.width, 2], |out| {
+        py.detach(|| copy_band(&view, &(0..size.pixels()), out.as_chunks_mut().0));
+        Ok(())
+    })
+}
+
+#[pyfunction]
+pub fn deflate_chunk<'py>(py: Python<'py>, values: &[u8]) -> Bound<'py, PyBytes> {
+    PyBytes::new(py, &py.detach(|| format::flo5::deflate_chunk(values)))
+}

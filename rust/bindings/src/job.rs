@@ -1,0 +1,135 @@
+//! Scoring runs.
+
+use crate::{
+    arrays::Spec,
+    borrow::Numpy,
+    choices::{Choice, Threads},
+    errors::{OrRaise, exception, fault, raise},
+    files::{Source, to_array, with_frame},
+    hdf5::H5py,
+    wait::watching,
+};
+use flowscore_core::{
+    Result,
+    adjust::{Adjust, Transform, Unpad},
+    buffer,
+    flow::Flow,
+    format::png::Encoding,
+    frame::{Files, Fill, Protocol},
+    pool::Progress,
+    run::{self, Indexed, Pick, Picked},
+    source,
+};
+use pyo3::{IntoPyObjectExt, prelude::*, types::PyBytes};
+use std::ffi::OsString;
+
+#[pyclass(frozen, module = "flowscore._native")]
+pub struct Job(run::Job);
+
+/// The attributes of `flowscore._scorer.Reading`.
+#[derive(FromPyObject)]
+struct Reading {
+    gt_encoding: Option<Choice<Encoding>>,
+    pred_encoding: Choice<Encoding>,
+    holes: Choice<Fill>,
+    unpad: Option<Choice<Unpad>>,
+    transform: Vec<Choice<Transform>>,
+    scale: Option<f32>,
+    resize: bool,
+}
+
+type Members = Vec<(usize, OsString)>;
+type Frame = (Vec<OsString>, Vec<OsString>, Option<OsString>);
+
+/// Rows as bytes, or a failure as an exception that is returned, not raised.
+fn rows_or_error(py: Python, rows: Result<Vec<f64>>) -> Py<PyAny> {
+    match rows {
+        Ok(rows) => PyBytes::new(py, bytemuck::cast_slice(&rows)).into_any().unbind(),
+        Err(error) => exception(error).into_value(py).into_any(),
+    }
+}
+
+#[pymethods]
+impl Job {
+    #[new]
+    fn new(spec: &Spec, source: &Source, frames: Vec<Frame>, mask_channels: Vec<usize>, reading: Reading) -> Self {
+        let Reading { gt_encoding, pred_encoding, holes, unpad, transform, scale, resize } = reading;
+        let transforms = transform.into_iter().map(|transform| transform.0).collect();
+        let protocol = Protocol {
+            spec: spec.spec.clone(),
+            mask_channels,
+            doubled: spec.doubled,
+            gt_encoding: gt_encoding.map(|encoding| encoding.0),
+            pred_encoding: pred_encoding.0,
+            fill: holes.0,
+            adjust: Adjust { unpad: unpad.map(|unpad| unpad.0), transforms, scale, resize },
+            hdf5: &H5py,
+        };
+        let frames = frames.into_iter().map(|(flows, masks, excluded)| Files { flows, masks, excluded }).collect();
+        Self(run::Job { protocol, source: source.0.clone(), frames })
+    }
+
+    fn score_indexed(
+        &self,
+        py: Python,
+        runs: Vec<(PyRef<Source>, Members)>,
+        threads: Threads,
+        tick: Option<Py<PyAny>>,
+    ) -> PyResult<Vec<Py<PyAny>>> {
+        let runs: Vec<_> =
+            runs.into_iter().map(|(source, members)| Indexed { source: source.0.clone(), members }).collect();
+        let sheets = watching(py, tick.as_ref(), |progress| self.0.score_indexed(&runs, threads.0, progress));
+        buffer::trim();
+        Ok(sheets?.into_iter().map(|rows| rows_or_error(py, rows)).collect())
+    }
+
+    /// For each stream, its failure, or the name and outcome of each member that was picked.
+    fn score_streams(
+        &self,
+        py: Python,
+        streams: Vec<(Py<Source>, Py<PyAny>)>,
+        threads: Threads,
+        tick: Option<Py<PyAny>>,
+    ) -> PyResult<Vec<Py<PyAny>>> {
+        let ask = |pick: &Py<PyAny>, name: &str, picture: bool| {
+            Python::attach(|py| {
+                pick.call1(py, (name, picture)).and_then(|frame| frame.extract(py)).map_err(|error| fault(py, error))
+            })
+        };
+        let picks: Vec<_> =
+            streams.iter().map(|(_, pick)| move |name: &str, picture| ask(pick, name, picture)).collect();
+        let streams = streams.iter().zip(&picks).map(|((source, _), pick)| match &*source.get().0 {
+            source::Source::Stream(stream) => Ok((stream, pick as Pick)),
+            _ => Err(raise("InputError", "only a compressed tar is read as a stream")),
+        });
+        let streams = streams.collect::<PyResult<Vec<_>>>()?;
+        let reports = watching(py, tick.as_ref(), |progress| self.0.score_streams(&streams, threads.0, progress));
+        buffer::trim();
+        let member = |(name, row)| (name, rows_or_error(py, row));
+        let report = |report: Result<Picked>| match report {
+            Ok(members) => members.into_iter().map(member).collect::<Vec<_>>().into_py_any(py),
+            Err(error) => Ok(rows_or_error(py, Err(error))),
+        };
+        reports?.into_iter().map(report).collect()
+    }
+
+    /// The row of an array, which messages call `place`.
+    fn score_array(&self, frame: usize, flow: &Numpy, place: String) -> PyResult<Vec<u8>> {
+        let row =
+            with_frame(flow, None, |view| self.0.score_flow(frame, Flow::copy_of(view)?, place, &Progress::default()))?;
+        Ok(bytemuck::cast_slice(&row).to_vec())
+    }
+
+    /// One prediction as it would be scored, and its ground truth.
+    fn pair<'py>(
+        &self,
+        py: Python<'py>,
+        frame: usize,
+        source: &Source,
+        name: OsString,
+    ) -> PyResult<[Bound<'py, PyAny>; 2]> {
+        let [pred, gt] = watching(py, None, |progress| self.0.pair(frame, &source.0, &name, progress))?.or_raise()?;
+        let gt_place = self.0.source.place(&self.0.frames[frame].flows[0]);
+        Ok([to_array(py, pred, &source.0.place(&name))?, to_array(py, gt, &gt_place)?])
+    }
+}

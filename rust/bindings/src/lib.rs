@@ -1,0 +1,45 @@
+//! `flowscore._native`: borrows arrays, lets go of the GIL, maps errors and polls for Ctrl-C.
+
+mod arrays;
+mod borrow;
+mod choices;
+mod errors;
+mod files;
+mod hdf5;
+mod job;
+mod pictures;
+mod wait;
+
+#[pyo3::pymodule]
+mod _native {
+    use flowscore_core::{colour, pool, simd};
+    use pyo3::prelude::*;
+
+    #[pymodule_export]
+    use crate::{
+        arrays::{Spec, epe_map, score},
+        files::{Source, deflate_chunk, encode, list_folder, to_pairs, write},
+        job::Job,
+        pictures::{encode_picture, paint_errors, paint_flow, top_speed},
+    };
+
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+    #[pymodule_export]
+    const ERROR_COLOURS: [colour::Rgb; 10] = colour::ERROR_COLOURS;
+
+    #[pyfunction]
+    fn cores() -> usize {
+        pool::cores()
+    }
+
+    #[pyfunction]
+    fn simd_levels() -> Vec<&'static str> {
+        simd::names()
+    }
+
+    #[pyfunction]
+    fn use_simd(name: &str) -> bool {
+        simd::choose(name)
+    }
+}
