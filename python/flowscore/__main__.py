@@ -1,0 +1,5 @@
+import sys
+
+from flowscore.cli import main
+
+sys.exit(main())

@@ -1,0 +1,57 @@
+"""Writing a file so that nobody ever sees half of it."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from flowscore.errors import ExistsError, FileError, file_errors
+from flowscore.options import Path
+
+
+@contextmanager
+def replacing(path: Path, *, durable: bool = False) -> Iterator[str]:
+    """Yields the name of a hidden, empty file, which takes the place of `path` if the block ends well.
+
+    With `durable` it is on the disk first, so that it also survives a power cut.
+    """
+    with file_errors(path):
+        if os.path.isdir(path):
+            raise FileError(f"{path}: this is a folder, not a file")
+        if os.path.exists(path) and not os.path.isfile(path):
+            yield os.fspath(path)  # A device or a pipe cannot be replaced.
+            return
+        target = os.path.realpath(path)
+        temporary = os.path.join(os.path.dirname(target), f".flowscore-{os.urandom(8).hex()}.tmp")
+        try:
+            open(temporary, "xb").close()
+            yield temporary
+            if durable:
+                with open(temporary, "rb+") as file:
+                    os.fsync(file.fileno())
+            with suppress(FileNotFoundError):
+                os.chmod(temporary, os.stat(target).st_mode & 0o777)
+            os.replace(temporary, target)
+        except BaseException:
+            with suppress(OSError):
+                os.remove(temporary)
+            raise
+
+
+def write_bytes(path: Path, data: bytes, *, durable: bool = False) -> None:
+    with replacing(path, durable=durable) as temporary, open(temporary, "wb") as file:
+        file.write(data)
+
+
+def check_free(path: Path, overwrite: bool) -> None:
+    """Refuses a path that is taken, unless `overwrite` is set."""
+    if not overwrite and os.path.lexists(path):
+        raise ExistsError(f"{path}: this file exists; --overwrite replaces it")
+
+
+def make_folder(path: Path) -> None:
+    with file_errors(path):
+        if os.path.isfile(path):
+            raise FileError(f"{path}: this is a file, not a folder")
+        os.makedirs(path or ".", exist_ok=True)

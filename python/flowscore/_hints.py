@@ -1,0 +1,96 @@
+"""Looking for the mix-up of conventions that would explain a bad score. Nothing here changes a score."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from flowscore._arrays import Array
+from flowscore._text import count
+from flowscore.metrics import aee
+from flowscore.options import Checked
+
+# A fix is reported if it leaves at most this share of the AEE.
+WORTH_TELLING = 0.7
+# Each further step of a fix must leave at most this share, so that one which barely helps is not named.
+WORTH_A_STEP = 0.9
+SAMPLED_PIXELS = 4000
+# Factors that networks and formats are known for. A fitted scale within 15 % of one, or of its inverse, is that one.
+USUAL_SCALES = (2, 4, 8, 16, 20, 64)
+
+
+class Fix(NamedTuple):
+    aee: float
+    transforms: tuple[str, ...]
+    scale: float
+
+    @property
+    def merit(self) -> float:
+        return self.aee / WORTH_A_STEP ** (len(self.transforms) + (self.scale != 1))
+
+
+def explain(pairs: Iterable[Sequence[Array]], run_aee: float, zero_aee: float, options: Checked) -> list[str]:
+    """Hints for a run, from a few of its (prediction, ground truth) pairs, its AEE, and that of zero flow."""
+    samples = [_sample(pred, gt) for pred, gt in pairs]
+    upright, flipped, gt, size = np.concatenate([np.zeros((4, 0, 2), np.float32), *samples], axis=1)
+    if len(gt):
+        best, now = min(_fixes(upright, flipped, gt, size), key=lambda fix: fix.merit), aee(upright, gt)
+        # Shrinking any wild prediction toward zero helps too; a fix must also beat zero flow clearly.
+        if best.aee <= WORTH_TELLING * min(now, aee(np.zeros_like(gt), gt)) and best.aee < now:
+            sampled = count(len(samples), "sampled frame")
+            return [
+                f"{_arguments(best, options)} would give an AEE of about {best.aee:.3f} instead of {now:.3f} (on {sampled})"
+            ]
+    if run_aee < 0.95 * zero_aee:
+        return []
+    tried = ", and no change of scale, sign, order or direction of rows fits" if len(gt) else ""
+    return [f"this is no better than predicting zero flow (pooled AEE {run_aee:.3f} against {zero_aee:.3f}){tried}"]
+
+
+def _sample(pred: Array, gt: Array) -> Array:
+    """For some pixels that are known: the prediction, the same upside down, the ground truth, and the frame's size."""
+    height, width, _ = pred.shape
+    step = max(1, math.isqrt(height * width // SAMPLED_PIXELS))
+    finer = gt.shape[0] // height
+    fields = [pred[::step, ::step], pred[::-1][::step, ::step], gt[:: step * finer, :: step * finer]]
+    sample = np.stack([*fields, np.broadcast_to(np.float32((width, height)), fields[0].shape)]).reshape(4, -1, 2)
+    return sample[:, ~np.isnan(sample).any(axis=(0, 2))]
+
+
+def _fixes(upright: Array, flipped: Array, gt: Array, size: Array) -> Iterator[Fix]:
+    true_speed = np.hypot(*gt.T)
+    for flip, swap, denormalize in itertools.product((False, True), repeat=3):
+        pred = (flipped if flip else upright)[:, :: -1 if swap else 1] * (size if denormalize else np.float32(1))
+        scales = {1.0, _fitted_scale(np.hypot(*pred.T), true_speed)}
+        for scale, (negation, signs) in itertools.product(scales, _NEGATIONS.items()):
+            steps = {"flip": flip, "swap": swap, negation: negation, "denormalize": denormalize}
+            value = aee(pred * np.float32(scale) * np.array(signs, np.float32), gt)
+            yield Fix(
+                math.inf if math.isnan(value) else value, tuple(step for step, used in steps.items() if used), scale
+            )
+
+
+_NEGATIONS = {"": (1, 1), "negate": (-1, -1), "negate-u": (-1, 1), "negate-v": (1, -1)}
+
+
+def _fitted_scale(speed: Array, true_speed: Array) -> float:
+    """The typical ratio of the speeds where there is motion; 1 unless it is far from that."""
+    moving = (true_speed >= np.median(true_speed)) & (true_speed > 0) & (speed > 0)
+    scale = float(np.median(true_speed[moving].astype(float) / speed[moving])) if moving.any() else 1.0
+    if 0.7 < scale < 1 / 0.7 or not 1e-9 < scale < 1e9:
+        return 1.0
+    usual = min(
+        (factor**power for factor in USUAL_SCALES for power in (1, -1)), key=lambda one: abs(math.log(scale / one))
+    )
+    return float(usual if abs(scale / usual - 1) < 0.15 else f"{scale:.3g}")
+
+
+def _arguments(fix: Fix, options: Checked) -> str:
+    """The options that apply `fix` on top of those given."""
+    transforms, scale = [*options.get("transform", ()), *fix.transforms], options.get("scale", 1) * fix.scale
+    arguments = [f"--transform {','.join(transforms)}"] if transforms else []
+    return " ".join(arguments + ([f"--scale {scale:g}"] if scale != 1 or "scale" in options else []))

@@ -1,0 +1,174 @@
+"""The unit of work: a group of runs against one ground truth, on all of its frames or on every n-th.
+
+A local evaluation, a shard and a task on a cluster all go through `Scorer.score`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+from flowscore import _native
+from flowscore._planning import Member, Plan, Planner
+from flowscore._runs import Run
+from flowscore._streams import Pass
+from flowscore._tree import slashed
+from flowscore._truth import Truth
+from flowscore.errors import FlowscoreError, ShapeError
+from flowscore.options import Checked
+from flowscore.result import Result
+from flowscore.tallies import Tallies
+
+# A run is searched for a convention that explains it when its AEE is above this share of zero flow's.
+SUSPICIOUS = 0.4
+SAMPLED_FRAMES = 4
+
+Tick = Callable[[float], object]
+"""Is told how many more runs' worth of work is done."""
+Rows = bytes | FlowscoreError
+
+
+class Outcome(NamedTuple):
+    """A run's result or error, or both if the result could not be saved."""
+
+    run: Run
+    result: Result | None = None
+    error: FlowscoreError | None = None
+
+
+class Reading(NamedTuple):
+    """How the core reads and alters files."""
+
+    gt_encoding: str | None
+    pred_encoding: str
+    holes: str
+    unpad: str | None
+    transform: list[str]
+    scale: float | None
+    resize: bool
+
+
+class Scorer:
+    def __init__(self, planner: Planner) -> None:
+        self.planner, self.truth = planner, planner.truth
+        truth, dataset, options = self.truth, self.truth.dataset, self.truth.options
+        spec = _native.Spec(dataset, options["rule"], [mask.name for mask in truth.masks], options.get("max_flow"))
+        self.columns = [prefix + name for prefix in ("", "noc.")[: len(truth.files[0][0])] for name in spec.columns()]
+        gt_encoding = options.get("gt_encoding", None if dataset.name == "generic" else "kitti")
+        reading = Reading(
+            gt_encoding,
+            options.get("pred_encoding", gt_encoding or "kitti"),
+            options.get("holes", dataset.holes),
+            options.get("unpad"),
+            options.get("transform", []),
+            options.get("scale"),
+            "resize" in options,
+        )
+        self.job = _native.Job(spec, truth.tree.source, truth.files, [mask.channels for mask in truth.masks], reading)
+
+    def score(self, runs: Sequence[Run], tick: Tick | None = None) -> list[Outcome]:
+        """The runs' outcomes, in order. A glob into a compressed tar has one for each match."""
+        outcomes = [
+            *self._score_indexed([run for run in runs if not run.stream], tick),
+            *self._score_streams([run for run in runs if run.stream], tick),
+        ]
+        return sorted(outcomes, key=lambda outcome: outcome.run.position)
+
+    def _score_indexed(self, runs: list[Run], tick: Tick | None) -> Iterator[Outcome]:
+        plans = []
+        for run in runs:
+            try:
+                plans.append(self.planner.plan(run))
+            except FlowscoreError as error:
+                yield Outcome(run, error=error)
+        if work := [(plan.source, members) for plan in plans for members in plan.members.values()]:
+            steps = sum(len(members) for _, members in work)
+            sheets = iter(self.job.score_indexed(work, self.planner.threads, _scaled(tick, len(runs), steps)))
+            for plan in plans:
+                members = [member for members in plan.members.values() for member in members]
+                sample = members[:: -(-len(members) // SAMPLED_FRAMES) or 1]
+                yield self._finish(plan, {part: next(sheets) for part in plan.members}, sample)
+
+    def _score_streams(self, runs: list[Run], tick: Tick | None) -> Iterator[Outcome]:
+        passes = []
+        for archive in dict.fromkeys(run.stream for run in runs):
+            inside = [run for run in runs if run.stream == archive]
+            try:
+                passes.append(Pass(self.planner, inside))
+            except FlowscoreError as error:
+                yield from (Outcome(run, error=error) for run in inside)
+        if not passes:
+            return
+        steps = len(runs) * len(self.planner.numbers) * max(1, len(self.truth.dataset.passes))
+        work = [(one.source, one.pick) for one in passes]
+        reports = self.job.score_streams(work, self.planner.threads, _scaled(tick, len(runs), steps))
+        for one, report in zip(passes, reports, strict=True):
+            if isinstance(report, FlowscoreError):
+                yield from (Outcome(run, error=report) for run in one.runs)
+                continue
+            # A sample is reached by decompressing everything before it, so only the first members serve.
+            rows, early = dict(report), {name for name, _ in report[:SAMPLED_FRAMES]}
+            for run, plan in one.plans():
+                if isinstance(plan, FlowscoreError):
+                    yield Outcome(run, error=plan)
+                else:
+                    sheets = {
+                        part: _joined([rows[name] for _, name in members]) for part, members in plan.members.items()
+                    }
+                    sample = [member for members in plan.members.values() for member in members if member[1] in early]
+                    yield self._finish(plan, sheets, sample)
+
+    def _finish(self, plan: Plan, sheets: dict[str, Rows], sample: list[Member]) -> Outcome:
+        truth, tallies = self.truth, {}
+        for part, sheet in sheets.items():
+            if isinstance(sheet, FlowscoreError):
+                return Outcome(plan.run, error=self._advised(sheet))
+            tallies[part] = Tallies.from_rows(
+                [truth.ids[number] for number, _ in plan.members[part]], self.columns, sheet
+            )
+        result = Result(
+            plan.run.name,
+            truth.options,
+            tallies,
+            plan.expected,
+            remarks=[*truth.notes, *plan.notes],
+            hints=self._hints(plan, tallies, sample),
+            pred=plan.run.path,
+            gt=slashed(truth.tree.path),
+            inputs=plan.inputs,
+        )
+        return Outcome(plan.run, result)
+
+    def _advised(self, error: FlowscoreError) -> FlowscoreError:
+        advice = self.truth.dataset.size_advice()
+        return ShapeError(f"{error}; {advice}") if advice and isinstance(error, ShapeError) else error
+
+    def _hints(self, plan: Plan, tallies: dict[str, Tallies], sample: list[Member]) -> list[str]:
+        error, zero, pixels = (
+            sum(sum(part[name]) for part in tallies.values()) for name in ("error", "gt_speed", "pixels")
+        )
+        if not error > SUSPICIOUS * zero > 0:
+            return []
+        from flowscore import _hints
+
+        try:
+            pairs = (self.job.pair(number, plan.source, member) for number, member in sample)
+            return _hints.explain(pairs, error / pixels, zero / pixels, self.truth.options)
+        except FlowscoreError:
+            return []  # The files changed after they were scored; the score stands.
+
+
+def _scaled(tick: Tick | None, runs: int, steps: int) -> Callable[[int], object] | None:
+    return None if tick is None else lambda done: tick(done * runs / max(steps, 1))
+
+
+def _joined(rows: list[Rows]) -> Rows:
+    failures = [row for row in rows if isinstance(row, FlowscoreError)]
+    return failures[0] if failures else b"".join(row for row in rows if isinstance(row, bytes))
+
+
+def score_elsewhere(
+    gt: str, options: Checked, runs: list[Run], threads: int, stride: tuple[int, int], stamped: bool
+) -> list[Outcome]:
+    """What an executor runs: paths go out, and tallies come back."""
+    return Scorer(Planner(Truth(gt, options, threads), threads, stride, stamped)).score(runs)

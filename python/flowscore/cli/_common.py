@@ -1,0 +1,37 @@
+"""What several subcommands share."""
+
+from __future__ import annotations
+
+import argparse
+import sys
+from contextlib import suppress
+from typing import Any
+
+from flowscore._text import printable
+
+
+def tell(kind: str, message: object) -> None:
+    """Prints one line to standard error. If that is closed too, the work goes on."""
+    line = printable(f"{kind}: {message}")
+    # A progress bar may be on the line.
+    with suppress(OSError):
+        print("\r\x1b[K" + line if "tqdm" in sys.modules and sys.stderr.isatty() else line, file=sys.stderr)
+
+
+def keywords(args: argparse.Namespace, *without: str) -> dict[str, Any]:
+    """The arguments as keywords for the library, whose options have the same names."""
+    return {name: value for name, value in vars(args).items() if name not in without and value is not None}
+
+
+def positive(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"must be a whole number from 1 up, not {text!r}")
+    return int(text)
+
+
+def add_threads(parser: argparse._ActionsContainer) -> None:
+    parser.add_argument("--threads", type=positive, metavar="N", help="the most threads to use (default: all cores)")
+
+
+def add_overwrite(parser: argparse._ActionsContainer, what: str = "files that exist") -> None:
+    parser.add_argument("--overwrite", action="store_true", help=f"replace {what}")

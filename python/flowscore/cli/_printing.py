@@ -1,0 +1,151 @@
+"""Printing results as they finish, while keeping only a few lines of each."""
+
+from __future__ import annotations
+
+import argparse
+import json
+from collections.abc import Iterable
+from contextlib import ExitStack
+from typing import Any, NamedTuple
+
+from flowscore import _display
+from flowscore._atomic import replacing
+from flowscore._scorer import Outcome
+from flowscore._text import aligned, natural, printable, spreadsheet_text
+from flowscore.cli._common import positive, tell
+from flowscore.result import Result
+
+
+class Digest(NamedTuple):
+    """What is printed of a run."""
+
+    position: int
+    entry: dict[str, Any]
+    """Its object in the JSON."""
+    dataset: str = ""
+    cells: dict[str, str] = {}
+    """Its row in the table of several runs."""
+    text: str = ""
+    """Its table, if it is the only run."""
+    details: str = ""
+
+
+def configure(parser: argparse._ActionsContainer) -> None:
+    parser.add_argument("--json", action="store_true", help="print a JSON list with an object for each run")
+    parser.add_argument("--per-frame", metavar="FILE.csv", help="write each frame's figures to this file")
+    parser.add_argument("--per-scene", action="store_true", help="print each scene's figures")
+    parser.add_argument("--worst", type=positive, metavar="N", help="print the N frames with the highest AEE")
+
+
+def show(outcomes: Iterable[Outcome], args: argparse.Namespace) -> int:
+    """Prints what was asked for, and returns the exit status. Whatever has finished is printed in any case."""
+    digests, told = [], set()
+    try:
+        with ExitStack() as stack:
+            sheet = _FrameSheet(args.per_frame, stack) if args.per_frame else None
+            for run, result, error in outcomes:
+                digest = _digest(run.position, result, args) if result else Digest(run.position, {"name": run.name})
+                digests.append(digest)
+                if error:
+                    digest.entry["error"] = str(error)
+                for kind, line in _asides(result, error):
+                    if (kind, line) not in told:
+                        told.add((kind, line))
+                        tell(kind, line)
+                if result and sheet:
+                    sheet.add(result)
+            if sheet and not any(digest.cells for digest in digests):
+                raise _NothingToWriteError
+    except _NothingToWriteError:
+        pass
+    finally:
+        _print(sorted(digests, key=lambda digest: digest.position), args)
+    return int(any("error" in digest.entry for digest in digests))
+
+
+class _NothingToWriteError(Exception):
+    """Keeps a CSV of an earlier command from being replaced with an empty one."""
+
+
+def _asides(result: Result | None, error: Exception | None) -> Iterable[tuple[str, str]]:
+    if result:
+        yield from (("note", note) for note in result.notes)
+        yield from (("hint", f"{result.name}: {hint}") for hint in result.hints)
+    if error:
+        yield "error", str(error)
+
+
+def _digest(position: int, result: Result, args: argparse.Namespace) -> Digest:
+    entry, details = result.summary(), []
+    if args.per_scene:
+        entry["scenes"] = result.scenes
+        details.append(f"{printable(result.name)} by scene\n{_display.breakdown(result, result.scenes, 'scene')}")
+    if args.worst:
+        entry["worst"] = result.worst(args.worst)
+        details.append(
+            f"the worst frames of {printable(result.name)}\n{_display.breakdown(result, entry['worst'], 'frame')}"
+        )
+    cells = {
+        "frames": "+".join(str(len(tallies.ids)) for tallies in result.tallies.values()) + " [PARTIAL]" * result.partial
+    }
+    for part in result.tallies:
+        for metric in _display.headline(result)[: 3 if part else 5]:
+            heading = f"{part} {metric.label}".strip() + f"\n{metric.unit}, {metric.averaging}"
+            cells[heading] = metric.format(result.metrics[f"{part}/{metric.key}".lstrip("/")])
+    if not args.json:
+        entry = {key: entry[key] for key in ("name", "signature")}
+    return Digest(
+        position, entry, _display.dataset_title(result.benchmark), cells, _display.as_text(result), "\n\n".join(details)
+    )
+
+
+def _print(digests: list[Digest], args: argparse.Namespace) -> None:
+    if args.json and digests:
+        print(json.dumps([digest.entry for digest in digests], indent=2))
+    elif any(digest.cells for digest in digests):
+        digests = sorted(digests, key=lambda digest: natural(digest.entry["name"]))
+        datasets = dict.fromkeys(digest.dataset for digest in digests if digest.cells)
+        tables = [_table(name, [digest for digest in digests if digest.dataset in (name, "")]) for name in datasets]
+        blocks = [*([digests[0].text] if len(digests) == 1 else tables), *(digest.details for digest in digests)]
+        print("\n\n".join(filter(None, blocks)))
+
+
+def _table(dataset: str, digests: list[Digest]) -> str:
+    headings = list(dict.fromkeys(heading for digest in digests for heading in digest.cells))
+    rows = [
+        ["run", *(heading.partition("\n")[0] for heading in headings)],
+        ["", *(heading.partition("\n")[2] for heading in headings)],
+    ]
+    signatures: dict[str, list[str]] = {}
+    for digest in digests:
+        cells = digest.cells or {"frames": "failed"}
+        rows.append([digest.entry["name"], *(cells.get(heading, "") for heading in headings)])
+        if digest.cells:
+            signatures.setdefault(digest.entry["signature"], []).append(digest.entry["name"])
+    whose = {
+        signature: f" of {', '.join(names)}" if len(signatures) > 1 else "" for signature, names in signatures.items()
+    }
+    footer = "\n".join(printable(f"signature{names}: {signature}") for signature, names in whose.items())
+    return f"{dataset}\n\n{aligned(rows)}\n\n{footer}"
+
+
+class _FrameSheet:
+    """The CSV of `--per-frame`. It is opened first, so that a path that cannot be written costs no work."""
+
+    def __init__(self, path: str, stack: ExitStack) -> None:
+        temporary = stack.enter_context(replacing(path))
+        self._file = stack.enter_context(open(temporary, "w", encoding="utf-8", errors="backslashreplace", newline=""))  # noqa: SIM115
+        self._writer: Any = None
+
+    def add(self, result: Result) -> None:
+        import csv
+
+        passes = {"pass": ""} if result.benchmark.passes else {}
+        for row in result.frames:
+            row = {"run": result.name, "partial": result.partial, **passes, **row}
+            if self._writer is None:
+                self._writer = csv.DictWriter(self._file, list(row))
+                self._writer.writeheader()
+            self._writer.writerow(
+                {key: spreadsheet_text(value) if isinstance(value, str) else value for key, value in row.items()}
+            )

@@ -1,0 +1,159 @@
+"""What a benchmark tells flowscore: its layout, its frame ids, its regions, its averaging and its server's rules."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Mapping
+from typing import ClassVar, NamedTuple
+
+from flowscore.errors import OptionError
+from flowscore.tallies import Metric, error, rate
+
+Fields = Mapping[str, str]
+"""The named groups that a name matched."""
+
+
+class Mask(NamedTuple):
+    """A PNG beside the ground truth that splits each frame into the regions `in.<name>.` and `out.<name>.`."""
+
+    name: str
+    path: str
+    """From the dataset's root, without the extension. It may use `{id}` and the frame's `Fields`."""
+    channels: int = 3
+    """How many colour channels count."""
+
+
+class Submission(NamedTuple):
+    """What a benchmark's server takes."""
+
+    ids: list[str]
+    path: str
+    """Where a frame goes in the upload, with `{id}` and `{part}`."""
+    sizes: Collection[tuple[int, int]]
+    """The widths and heights that the test frames have. Empty if they are not known."""
+    parts: tuple[str, ...] = ("",)
+    optional: Collection[str] = ()
+    """Frames that may be there too."""
+    bundler: str = ""
+    """If the upload is made by the benchmark's own program from a folder: its command, with `{folder}`."""
+
+
+class Dataset:
+    """One split of a benchmark. Subclasses set the attributes that differ."""
+
+    name: ClassVar[str]
+    title: ClassVar[str]
+    splits: ClassVar[Mapping[str, str]] = {"train": "train"}
+    """Each name that a split with public ground truth goes by, and its own. The first is the default."""
+
+    folder: ClassVar[str] = ""
+    """A regular expression for the end of the path of a folder with ground truth. What precedes it is the root."""
+    depth: ClassVar[int] = 0
+    """How many levels of that path lie below the flow folder."""
+    file: ClassVar[str] = ""
+    """A regular expression for a ground-truth file's name, without the extension."""
+    layout: ClassVar[str] = ""
+    """The same for people."""
+    prediction: ClassVar[str] = ""
+    """A regular expression for the end of a prediction's path, without the extension."""
+    passes: ClassVar[tuple[str, ...]] = ()
+    """Renderings that share the ground truth. Each is a part of a result."""
+    image_folders: ClassVar[tuple[str, ...]] = ()
+    """The folders under the root that may hold the camera frames, best first."""
+
+    masks: ClassVar[tuple[Mask, ...]] = ()
+    noc: ClassVar[str | None] = None
+    """The path of a second ground truth, whose columns start with `noc.`; like `Mask.path`."""
+    invalid: ClassVar[str | None] = None
+    """The path of the mask that `exclude_invalid` applies."""
+
+    rule: ClassVar[str] = "paper"
+    holes: ClassVar[str] = "error"
+    aee_per_image: ClassVar[bool] = False
+    fl_per_image: ClassVar[bool] = False
+    aee_label: ClassVar[str] = "AEE"
+    fl_label: ClassVar[str] = "Fl-all"
+    headline: ClassVar[tuple[str, ...]] = ("aee", "fl_all")
+    """The keys of the leaderboard's main columns, in its order."""
+    row_for_each_frame: ClassVar[bool] = False
+
+    # What the core counts besides the common columns.
+    thresholds: ClassVar[tuple[float, ...]] = ()
+    speeds: ClassVar[bool] = False
+    statistics: ClassVar[bool] = False
+    wauc: ClassVar[bool] = False
+    doubled: ClassVar[bool] = False
+    """Whether the ground truth has four vectors for each predicted one."""
+
+    def __init__(self, split: str | None = None) -> None:
+        if split is not None and split not in self.splits:
+            if split in ("test", "testing") and self.submission():
+                reason = "has no public ground truth, so only its server can score it; flowscore pack builds the upload"
+                raise OptionError(f"the test split of {self.title} {reason}")
+            choices = f"must be one of {', '.join(self.splits)}" if self.splits else "has no meaning"
+            raise OptionError(f"split {choices} for {self.title}, not {split!r}")
+        self.split = self.splits[split] if split else next(iter(self.splits.values()), "")
+
+    @classmethod
+    def recognises(cls, ids: Collection[str], beside: Collection[str]) -> bool:
+        """Whether frames in the right layout are this dataset's, given the names in the root."""
+        return True
+
+    def frame_id(self, fields: Fields) -> str:
+        """The id of the frame whose ground truth, prediction or `--pattern` matched `fields`."""
+        raise NotImplementedError
+
+    def scene(self, frame: str) -> str | None:
+        """None if the frames are independent of each other."""
+        return None
+
+    def variant(self, frame: str) -> str:
+        """The camera and direction, where a run may hold only some."""
+        return ""
+
+    def select(self, ids: Iterable[str]) -> list[str]:
+        """Those of the frames on disk that belong to the split."""
+        return list(ids)
+
+    def official(self) -> Collection[str]:
+        """The split's frames, if they are known by name."""
+        return ()
+
+    def expected(self, ids: Collection[str]) -> int:
+        """How many frames a whole result has, given those that there is ground truth for."""
+        return len({*self.official(), *ids})
+
+    def misnumbered(self, frame: str) -> str | None:
+        """For an id just outside the official range: how frames are numbered."""
+        return None
+
+    def size_advice(self) -> str:
+        """Added to a size error."""
+        return ""
+
+    def images(self, frame: str, folder: str) -> tuple[str, str]:
+        """The paths of a frame's two images from the root, without the extension."""
+        raise NotImplementedError
+
+    def saved_name(self, frame: str) -> str:
+        """Where a prediction is saved so that `prediction` finds it, without the extension."""
+        return frame
+
+    def submission(self) -> Submission | None:
+        return None
+
+    def own_metrics(self) -> list[Metric]:
+        return []
+
+    def metrics(self) -> list[Metric]:
+        """Every figure but the counts. A result has those whose columns it has."""
+        aee, fl = self.aee_label, self.fl_label
+        return [
+            error("aee", aee, per_image=self.aee_per_image),
+            rate("fl_all", fl, "outliers", per_image=self.fl_per_image),
+            error("aee_pooled", aee),
+            error("aee_per_image", aee, per_image=True),
+            rate("fl_all_pooled", fl, "outliers"),
+            rate("fl_all_per_image", fl, "outliers", per_image=True),
+            *(rate(f"bad_{limit}px", f"{limit}px", f"bad_{limit}px") for limit in (1, 3, 5)),
+            *self.own_metrics(),
+        ]

@@ -1,0 +1,16 @@
+"""Any other tree of flow files. A frame's id is its relative path without the extension."""
+
+from __future__ import annotations
+
+from flowscore.datasets.base import Dataset, Fields
+
+
+class Generic(Dataset):
+    name, title = "generic", "generic"
+    splits = {}
+
+    def frame_id(self, fields: Fields) -> str:
+        return "/".join(fields[name] for name in ("scene", "frame") if name in fields)
+
+    def scene(self, frame: str) -> str | None:
+        return frame.rpartition("/")[0] or None

@@ -1,0 +1,110 @@
+"""KITTI 2012 (Geiger, Lenz and Urtasun, CVPR 2012) and KITTI 2015 (Menze and Geiger, CVPR 2015)."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from typing import ClassVar
+
+from flowscore.datasets.base import Dataset, Fields, Mask, Submission
+from flowscore.tallies import Metric, error, rate
+
+_SIZES = ((1242, 375), (1241, 376), (1238, 374))
+
+
+def _ids(frames: int) -> list[str]:
+    return [f"{number:06d}_10" for number in range(frames)]
+
+
+def _years(ids: Collection[str], beside: Collection[str]) -> set[int]:
+    """The years that a tree may be from. Both use the same names for the flow."""
+    only_2012 = not {"image_0", "image_1", "colored_0", "colored_1", "disp_occ", "disp_noc"}.isdisjoint(beside)
+    only_2015 = not {"obj_map", "disp_occ_0", "disp_noc_0", "viz_flow_occ"}.isdisjoint(beside) or max(ids) > "000193_10"
+    if not only_2012 and not only_2015:
+        # The 2012 multi-view download has image_2 too, but never without image_0.
+        only_2015 = not {"image_2", "image_3"}.isdisjoint(beside)
+        only_2012 = len(ids) == 194 and not only_2015
+    return {2012, 2015} if only_2012 == only_2015 else {2012} if only_2012 else {2015}
+
+
+class Kitti(Dataset):
+    year: ClassVar[int]
+    frames: ClassVar[int]
+
+    folder, file = "flow_occ", r"(?P<frame>\d{6})_10"
+    layout = "training/flow_occ/000000_10.png"
+    prediction = r"(?P<frame>\d{6})_10"
+    noc = "flow_noc/{id}"
+    rule, holes, aee_per_image = "devkit", "flagged", True
+
+    @classmethod
+    def recognises(cls, ids: Collection[str], beside: Collection[str]) -> bool:
+        return cls.year in _years(ids, beside)
+
+    def frame_id(self, fields: Fields) -> str:
+        return f"{int(fields['frame'].removesuffix('_10')):06d}_10"
+
+    def official(self) -> list[str]:
+        return _ids(self.frames)
+
+    def misnumbered(self, frame: str) -> str | None:
+        if not self.frames <= int(frame[:-3]) <= 200:
+            return None
+        other = "; 2015 and the 2012 test split have more, so check the year and the split" if self.year == 2012 else ""
+        return f"{self.title} has the frames 0 to {self.frames - 1}{other}"
+
+    def size_advice(self) -> str:
+        other = 2012 + 2015 - self.year
+        return f"frames of KITTI {other} and of the test splits have the same names, so check the year and the split"
+
+    def images(self, frame: str, folder: str) -> tuple[str, str]:
+        return f"{folder}/{frame}", f"{folder}/{frame[:-1]}1"
+
+    def density(self, per_image: bool) -> Metric:
+        return rate("density", "Density", "holes", per_image=per_image)._replace(complement=True, higher_is_better=True)
+
+
+class Kitti2012(Kitti):
+    name, title, year, frames = "kitti2012", "KITTI 2012", 2012, 194
+    image_folders = ("colored_0", "image_0")
+    thresholds = (2, 4)
+    aee_label = "Avg-All"
+    headline = ("out_noc", "out_all", "aee_noc", "aee", "density")
+
+    def submission(self) -> Submission:
+        return Submission(_ids(195), "{id}.png", [*_SIZES, (1226, 370)])
+
+    def own_metrics(self) -> list[Metric]:
+        rates = [
+            rate(
+                f"out_{name}{suffix}",
+                f"Out-{name.title()}{suffix.replace('_', ' ')}",
+                f"bad_{limit}px",
+                prefix,
+                per_image=True,
+            )
+            for limit, suffix in ((3, ""), (2, "_2px"), (4, "_4px"), (5, "_5px"))
+            for name, prefix in (("noc", "noc."), ("all", ""))
+        ]
+        return [*rates, error("aee_noc", "Avg-Noc", "noc.", per_image=True), self.density(per_image=True)]
+
+
+class Kitti2015(Kitti):
+    name, title, year, frames = "kitti2015", "KITTI 2015", 2015, 200
+    image_folders = ("image_2",)
+    masks = (Mask("foreground", "obj_map/{id}"),)
+    aee_label = "EPE"
+    headline = ("fl_bg", "fl_fg", "fl_all", "density", "aee")
+
+    def submission(self) -> Submission:
+        return Submission(_ids(200), "flow/{id}.png", [*_SIZES, (1224, 370)])
+
+    def own_metrics(self) -> list[Metric]:
+        return [
+            rate("fl_bg", "Fl-bg", "outliers", "out.foreground."),
+            rate("fl_fg", "Fl-fg", "outliers", "in.foreground."),
+            rate("fl_bg_noc", "Fl-bg (noc)", "outliers", "noc.out.foreground."),
+            rate("fl_fg_noc", "Fl-fg (noc)", "outliers", "noc.in.foreground."),
+            rate("fl_all_noc", "Fl-all (noc)", "outliers", "noc."),
+            error("aee_noc", "EPE (noc)", "noc.", per_image=True),
+            self.density(per_image=False),
+        ]

@@ -1,0 +1,50 @@
+"""Middlebury (Baker, Scharstein, Lewis, Roth, Black and Szeliski, IJCV 2011). A frame's id is its sequence."""
+
+from __future__ import annotations
+
+from flowscore.datasets.base import Dataset, Fields, Submission
+from flowscore.tallies import Metric, rate
+
+PUBLIC = ("Dimetrodon", "Grove2", "Grove3", "Hydrangea", "RubberWhale", "Urban2", "Urban3", "Venus")
+HIDDEN = ("Army", "Grove", "Mequon", "Schefflera", "Teddy", "Urban", "Wooden", "Yosemite")
+# In the download of test images too, where they serve frame interpolation.
+INTERPOLATION = ("Backyard", "Basketball", "Dumptruck", "Evergreen")
+_SPELLING = {name.lower(): name for name in (*PUBLIC, *HIDDEN, *INTERPOLATION)}
+
+
+class Middlebury(Dataset):
+    name, title = "middlebury", "Middlebury"
+    folder, depth, file = r"other-gt-flow/(?P<scene>[^/]+)", 1, "flow10"
+    layout = "other-gt-flow/Venus/flow10.flo"
+    prediction = r"(?P<scene>[^/]+?)(?:/(?:flow|frame)10)?"
+    image_folders = ("other-data", "other-data-gray")
+    aee_per_image = fl_per_image = statistics = row_for_each_frame = True
+    thresholds = (0.5, 2)
+    aee_label = "Average EE"
+    headline = ("aee", "ee_sd", "r0_5", "r1_0", "r2_0", "a50", "a75", "a95", "aae")
+
+    def frame_id(self, fields: Fields) -> str:
+        name = fields.get("scene") or fields["frame"]
+        return _SPELLING.get(name.lower(), name)
+
+    def official(self) -> tuple[str, ...]:
+        return PUBLIC
+
+    def images(self, frame: str, folder: str) -> tuple[str, str]:
+        return f"{folder}/{frame}/frame10", f"{folder}/{frame}/frame11"
+
+    def saved_name(self, frame: str) -> str:
+        return f"{frame}/flow10"
+
+    def submission(self) -> Submission:
+        return Submission(list(HIDDEN), "{id}/flow10.flo", (), optional=INTERPOLATION)
+
+    def own_metrics(self) -> list[Metric]:
+        return [
+            Metric("aae", "Average AE", "deg", "angle", per_image=True),
+            Metric("ee_sd", "SD", "px", "deviation", None, per_image=True),
+            rate("r0_5", "R0.5", "bad_0.5px", per_image=True),
+            rate("r1_0", "R1.0", "bad_1px", per_image=True),
+            rate("r2_0", "R2.0", "bad_2px", per_image=True),
+            *(Metric(key, key.upper(), "px", key, None, per_image=True) for key in ("a50", "a75", "a95")),
+        ]

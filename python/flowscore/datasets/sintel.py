@@ -1,0 +1,75 @@
+"""MPI-Sintel (Butler, Wulff, Stanley and Black, ECCV 2012)."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping
+
+from flowscore.datasets.base import Dataset, Fields, Mask, Submission
+from flowscore.tallies import Metric, error
+
+# The images in each scene. Flow k leads from image k to image k + 1.
+TRAINING = {"ambush_2": 21, "ambush_4": 33, "ambush_6": 20, "market_6": 40} | dict.fromkeys(
+    (
+        "alley_1", "alley_2", "ambush_5", "ambush_7", "bamboo_1", "bamboo_2", "bandage_1", "bandage_2", "cave_2", "cave_4",
+        "market_2", "market_5", "mountain_1", "shaman_2", "shaman_3", "sleeping_1", "sleeping_2", "temple_2", "temple_3",
+    ),
+    50,
+)  # fmt: skip
+TEST = {"ambush_1": 23, "ambush_3": 41} | dict.fromkeys(
+    (
+        "bamboo_3", "cave_3", "market_1", "market_4", "mountain_2", "PERTURBED_market_3", "PERTURBED_shaman_1",
+        "temple_1", "tiger", "wall",
+    ),
+    50,
+)  # fmt: skip
+
+
+def _ids(scenes: Mapping[str, int]) -> list[str]:
+    return sorted(f"{scene}/frame_{number:04d}" for scene, images in scenes.items() for number in range(1, images))
+
+
+class Sintel(Dataset):
+    name, title = "sintel", "Sintel"
+    folder, depth, file = r"flow/(?P<scene>[^/]+)", 1, r"frame_(?P<frame>\d{4})"
+    layout = "training/flow/alley_1/frame_0001.flo"
+    prediction = r"(?P<scene>[^/]+)/frame_?(?P<frame>\d+)"
+    passes = image_folders = ("clean", "final")
+    masks = (Mask("occluded", "occlusions/{id}"),)
+    invalid = "invalid/{id}"
+    speeds = True
+    aee_label = "EPE all"
+    headline = ("aee", "aee_matched", "aee_unmatched", "aee_s0_10", "aee_s10_40", "aee_s40_plus")
+
+    @classmethod
+    def recognises(cls, ids: Collection[str], beside: Collection[str]) -> bool:
+        return any(frame.partition("/")[0] in TRAINING for frame in ids)
+
+    def frame_id(self, fields: Fields) -> str:
+        return f"{fields['scene']}/frame_{int(fields['frame']):04d}"
+
+    def scene(self, frame: str) -> str | None:
+        return frame.rpartition("/")[0] or None
+
+    def official(self) -> list[str]:
+        return _ids(TRAINING)
+
+    def misnumbered(self, frame: str) -> str | None:
+        scene, _, number = frame.partition("/frame_")
+        images = TRAINING.get(scene) or TEST.get(scene)
+        return f"{scene} has the frames 1 to {images - 1}" if images and int(number) in (0, images) else None
+
+    def images(self, frame: str, folder: str) -> tuple[str, str]:
+        return f"{folder}/{frame}", f"{folder}/{frame[:-4]}{int(frame[-4:]) + 1:04d}"
+
+    def submission(self) -> Submission:
+        bundler = "bundler {folder}/clean {folder}/final {folder}.lzma"
+        return Submission(_ids(TEST), "{part}/{id}.flo", [(1024, 436)], self.passes, bundler=bundler)
+
+    def own_metrics(self) -> list[Metric]:
+        return [
+            error("aee_matched", "EPE matched", "out.occluded."),
+            error("aee_unmatched", "EPE unmatched", "in.occluded."),
+            error("aee_s0_10", "s0-10", "s0_10."),
+            error("aee_s10_40", "s10-40", "s10_40."),
+            error("aee_s40_plus", "s40+", "s40_plus."),
+        ]

@@ -1,0 +1,175 @@
+"""Scoring files: one run or many, here or on a cluster."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from flowscore import datasets
+from flowscore._planning import Planner
+from flowscore._progress import progress_bar
+from flowscore._runs import Run, find_runs
+from flowscore._scorer import Outcome, Scorer
+from flowscore._store import Store
+from flowscore._text import count
+from flowscore._truth import Truth
+from flowscore.errors import FlowscoreError, OptionError, RunsFailedError
+from flowscore.options import Options, Path, checked, thread_count
+from flowscore.result import Result
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+# Runs that share one decoding of the ground truth. More would gain under 3 %, and delay the first saved result.
+GROUP = 16
+
+
+class JobOptions(Options, total=False):
+    """The keyword arguments of `evaluate` and `evaluate_many`: the `Options`, and these, which change no number."""
+
+    name: str | Sequence[str] | None
+    """The method's name, or one for each run. By default the end of the run's path."""
+    trained_on: str | Iterable[str] | None
+    """The datasets that the method was trained on; tables mark its figures on those."""
+    output: Path | None
+    """A folder to save each result in, as `<name>.<dataset>.json`."""
+    resume: bool
+    """Take a run's result from `output` if its options and files are unchanged."""
+    overwrite: bool
+    """Replace a result in `output` that came from another prediction or other options."""
+    shard: str | tuple[int, int] | None
+    """`"I/N"` or `(I, N)`: score every N-th frame, for `merge`. I counts from 1 to N, and 0 is N."""
+    threads: int | None
+    """By default all cores, or 1 for each task of an executor."""
+    executor: Any
+    """A Dask client or a `concurrent.futures` executor, whose workers see the same paths."""
+    scheduler: str | None
+    """The address of a Dask scheduler to connect to."""
+    progress: bool
+    """Show a progress bar on standard error."""
+
+
+def evaluate(pred: Path, gt: Path, **options: Unpack[JobOptions]) -> Result:
+    """Scores one run against its ground truth, as the benchmark does.
+
+    Args:
+        pred: A flow file, a folder, a zip or tar archive, or a folder inside one (`all.zip/ckpt_07`).
+        gt: The same, for the ground truth: a dataset's download, its `training` folder or its flow folder.
+        **options: The command line's options, such as `partial=True` or `dataset="kitti2015"`; see `JobOptions`.
+
+    Raises:
+        FlowscoreError: The input is bad. The message names the file and the cause.
+    """
+    outcomes = list(score_runs([pred], gt, **options))
+    if len(outcomes) > 1:
+        raise OptionError(f"{pred} matches {len(outcomes)} runs; evaluate_many scores several")
+    _, result, error = outcomes[0]
+    if result and error:
+        raise RunsFailedError(str(error), [result], {result.name: error})
+    if result:
+        return result
+    raise error or AssertionError("an outcome has a result or an error")
+
+
+def evaluate_many(preds: Path | Iterable[Path], gt: Path, **options: Unpack[JobOptions]) -> list[Result]:
+    """Scores many runs, decoding the ground truth once for each group of them. The arguments are those of `evaluate`.
+
+    Returns:
+        The results in the order given. A glob (`all.zip/ckpt_*`) gives one for each match, in natural order.
+
+    Raises:
+        RunsFailedError: Some runs failed. The others were finished and saved, and are in its `results`.
+    """
+    preds = [preds] if isinstance(preds, str | os.PathLike) else preds
+    outcomes = sorted(score_runs(preds, gt, **options), key=lambda outcome: outcome.run.position)
+    results = [result for _, result, _ in outcomes if result]
+    if errors := {run.name: error for run, _, error in outcomes if error}:
+        message = f"{len(errors)} of {count(len(outcomes), 'run')} failed, first: {next(iter(errors.values()))}"
+        raise RunsFailedError(message, results, errors)
+    return results
+
+
+def score_runs(
+    preds: Iterable[Path],
+    gt: Path,
+    *,
+    name: str | Sequence[str] | None = None,
+    trained_on: str | Iterable[str] | None = None,
+    output: Path | None = None,
+    resume: bool = False,
+    overwrite: bool = False,
+    shard: str | tuple[int, int] | None = None,
+    threads: int | None = None,
+    executor: Any = None,
+    scheduler: str | None = None,
+    progress: bool = False,
+    **options: Any,
+) -> Iterator[Outcome]:
+    """Yields each run's outcome when it is finished and saved, so that a caller need not hold them all."""
+    options, trained_on, cut = checked(options), datasets.names(trained_on), _shard(shard)
+    remote = executor is not None or scheduler is not None
+    if resume and output is None:
+        raise OptionError("--resume needs -o, the folder with the saved results")
+    runs, cores = find_runs(preds, name), thread_count(threads)
+    stride = (cut[0] - 1, cut[1]) if cut else (0, 1)
+    planner = Planner(Truth(gt, options, cores), cores, stride, stamped=output is not None or cut is not None)
+    store = None if output is None else Store(output, planner, cut, trained_on, overwrite)
+    waiting = []
+    for run in runs:
+        settled = store.settled(run, resume) if store else []
+        waiting += [] if settled else [run]
+        yield from settled
+    groups = _groups(waiting, streams_at_once=1 if remote else 2 * cores)
+    with ExitStack() as stack:
+        tick = stack.enter_context(progress_bar(progress, len(waiting), f"scoring {count(len(waiting), 'run')}"))
+        if remote:
+            from flowscore import _cluster
+
+            executor = stack.enter_context(_cluster.connect(scheduler)) if scheduler is not None else executor
+            finished = _cluster.scatter(executor, planner, groups, threads or 1, tick)
+        else:
+            scorer = Scorer(planner)
+            finished = (scorer.score(group, tick) for group in groups)
+        for outcomes in finished:
+            yield from [_recorded(outcome, trained_on, cut, store) for outcome in outcomes]
+
+
+def _recorded(outcome: Outcome, trained_on: list[str], shard: list[int] | None, store: Store | None) -> Outcome:
+    if outcome.result is None:
+        return outcome
+    result = replace(outcome.result, trained_on=trained_on, shard=shard)
+    try:
+        if store:
+            store.save(outcome.run, result)
+    except FlowscoreError as error:
+        return Outcome(outcome.run, result, error)
+    return Outcome(outcome.run, result)
+
+
+def _groups(runs: list[Run], streams_at_once: int) -> list[list[Run]]:
+    """Runs with an index share the ground truth. Streams run side by side, and all runs in one go together."""
+    indexed, streams = [run for run in runs if not run.stream], dict[str, list[Run]]()
+    for run in runs:
+        if run.stream:
+            streams.setdefault(run.stream, []).append(run)
+    archives = list(streams.values())
+    return [
+        *(indexed[start : start + GROUP] for start in range(0, len(indexed), GROUP)),
+        *(
+            [run for inside in archives[start : start + streams_at_once] for run in inside]
+            for start in range(0, len(archives), streams_at_once)
+        ),
+    ]
+
+
+def _shard(shard: str | tuple[int, int] | None) -> list[int] | None:
+    if shard is None:
+        return None
+    match = re.fullmatch(r"(\d{1,6})/(\d{1,6})", shard.strip() if isinstance(shard, str) else "/".join(map(str, shard)))
+    if not match or not int(match[1]) <= int(match[2]) > 0:
+        raise OptionError(f"shard must be I/N, with I from 1 to N (or from 0 to N-1), not {shard!r}")
+    return [int(match[1]) or int(match[2]), int(match[2])]

@@ -1,0 +1,287 @@
+"""The outcome of scoring one run, and its file."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import math
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from functools import cached_property
+from typing import Any
+
+from flowscore import _display, _native, datasets
+from flowscore._atomic import write_bytes
+from flowscore._text import count, some
+from flowscore.errors import FormatError, OptionError, file_errors
+from flowscore.options import SIGNED, Checked, Path
+from flowscore.tallies import Metric, Tallies, error, rate
+
+FORMAT_VERSION = 1
+_FLOW_COLUMNS = ("width", "height", "pixels", "gt_u", "gt_v", "gt_speed")
+
+Row = dict[str, Any]
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Result:
+    """A run's figures, how they were made, and each frame's tallies, so that the predictions are never needed again."""
+
+    name: str
+    options: Checked
+    """The options that it was scored with, among them `dataset`, `split` and `rule`."""
+    tallies: Mapping[str, Tallies]
+    """Each part's frames. The parts are Sintel's passes; any other result has the one part `""`."""
+    expected: Mapping[str, int]
+    """How many frames each part has in the official split."""
+    regions: Sequence[str] = ()
+    """The names of an accumulator's own regions."""
+    remarks: Sequence[str] = ()
+    """What was noticed while scoring; see `notes`."""
+    hints: Sequence[str] = ()
+    """Conventions that would explain a bad score. They have changed nothing."""
+    trained_on: Sequence[str] = ()
+    """The datasets that the method was trained on."""
+    runtime: float | None = None
+    """The estimator's median seconds for a pair."""
+    framework: str | None = None
+    """What the runtime was measured with."""
+    pred: str | None = None
+    """Where the predictions were."""
+    gt: str | None = None
+    shard: Sequence[int] | None = None
+    """I and N, if this is one shard."""
+    inputs: Mapping[str, Any] = field(default_factory=dict)
+    """What `resume` compares, to tell whether the files have changed."""
+    version: str = _native.VERSION
+
+    @property
+    def dataset(self) -> str:
+        return str(self.options["dataset"])
+
+    @property
+    def split(self) -> str:
+        return str(self.options["split"])
+
+    @property
+    def rule(self) -> str:
+        return str(self.options["rule"])
+
+    @property
+    def partial(self) -> bool:
+        """Whether it covers less than the official split."""
+        return any(len(tallies.ids) < self.expected[part] for part, tallies in self.tallies.items())
+
+    @cached_property
+    def benchmark(self) -> datasets.Dataset:
+        return datasets.get(self.dataset, self.split)
+
+    @cached_property
+    def definitions(self) -> dict[str, Metric]:
+        """How each figure is made, by its key without the part."""
+        metrics = self.benchmark.metrics()
+        for region in self.regions:
+            metrics += region_metrics(region)
+        columns = next(iter(self.tallies.values()))
+        return {metric.key: metric for metric in metrics if metric.top in columns}
+
+    @cached_property
+    def metrics(self) -> dict[str, Any]:
+        """Every figure by a flat key, such as `aee` or `final/aee`. An empty region is `None`."""
+        figures = {}
+        for part, tallies in self.tallies.items():
+            (row,) = self._figures(tallies, [slice(None)])
+            figures |= {f"{part}/{key}" if part else key: value for key, value in row.items()}
+        return figures
+
+    @cached_property
+    def frames(self) -> list[Row]:
+        """A row for each frame, as `pandas.DataFrame` takes them."""
+        rows = []
+        for part, tallies in self.tallies.items():
+            figures = self._figures(tallies, [slice(index, index + 1) for index in range(len(tallies.ids))])
+            for frame, row in zip(tallies.ids, figures, strict=True):
+                own = {
+                    key: value
+                    for key, value in row.items()
+                    if key != "frames" and not key.endswith(("_pooled", "_per_image"))
+                }
+                rows.append(_labelled(part, frame=frame, scene=self.scene_of(frame), **own))
+        return rows
+
+    @cached_property
+    def scenes(self) -> list[Row]:
+        """A row for each scene, as `pandas.DataFrame` takes them. A frame outside any scene is one of its own."""
+        rows = []
+        for part, tallies in self.tallies.items():
+            members = self.scene_members(part)
+            figures = self._figures(tallies, members.values())
+            rows += [_labelled(part, scene=scene, **row) for scene, row in zip(members, figures, strict=True)]
+        return rows
+
+    def scene_of(self, frame: str) -> str:
+        return self.benchmark.scene(frame) or frame
+
+    def scene_members(self, part: str) -> dict[str, list[int]]:
+        """The places of each scene's frames in a part's tallies."""
+        members: dict[str, list[int]] = {}
+        for index, frame in enumerate(self.tallies[part].ids):
+            members.setdefault(self.scene_of(frame), []).append(index)
+        return members
+
+    def worst(self, number: int = 10, by: str = "aee") -> list[Row]:
+        """The rows of `frames` that are worst by the metric `by`, worst first."""
+        if by not in self.definitions or by.endswith(("_pooled", "_per_image")):
+            raise OptionError(f"frames have no metric {by!r}")
+        sign = 1 if self.definitions[by].higher_is_better else -1
+        rows = [row for row in self.frames if row[by] is not None]
+        return sorted(rows, key=lambda row: -math.inf if math.isnan(row[by]) else sign * row[by])[:number]
+
+    def _figures(self, tallies: Tallies, groups: Collection[slice | list[int]]) -> list[Row]:
+        def pick(column: Sequence[float], group: slice | list[int]) -> Sequence[float]:
+            return column[group] if isinstance(group, slice) else [column[index] for index in group]
+
+        pixels = [pick(tallies["pixels"], group) for group in groups]
+        rows: list[Row] = [{"frames": len(counts), "pixels": int(sum(counts))} for counts in pixels]
+        for key, metric in self.definitions.items():
+            tops, bottoms = metric.terms(tallies)
+            for row, group in zip(rows, groups, strict=True):
+                row[key] = metric.ratio(pick(tops, group), pick(bottoms, group))
+        return rows
+
+    @property
+    def notes(self) -> list[str]:
+        """What a reader of the figures should know."""
+        empty = {
+            frame
+            for tallies in self.tallies.values()
+            for frame, pixels in zip(tallies.ids, tallies["pixels"], strict=True)
+            if not pixels
+        }
+        note = f"{count(len(empty), 'frame')} with no valid pixel left out of per-image means: {some(sorted(empty))}"
+        return [*self.remarks, *([note] if empty else [])]
+
+    @cached_property
+    def fingerprints(self) -> dict[str, str]:
+        """For each part, a hash of its frames' ground truth that does not depend on the file format."""
+        return {part: tallies.digest(_FLOW_COLUMNS) for part, tallies in self.tallies.items()}
+
+    @cached_property
+    def mask_fingerprints(self) -> dict[str, str]:
+        """The same for the sizes of the regions, and for a second ground truth, of the parts that have any."""
+        columns = next(iter(self.tallies.values()))
+        names = [name for name in columns if name.startswith("in.") and name.endswith(".pixels")]
+        names += [name for name in ("noc.pixels", "noc.gt_u", "noc.gt_v") if name in columns]
+        return {part: tallies.digest(sorted(names)) for part, tallies in self.tallies.items() if names}
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The options that altered the predictions or the scored pixels."""
+        usual = {
+            "gt_encoding": "kitti",
+            "pred_encoding": self.options.get("gt_encoding", "kitti"),
+            "holes": self.benchmark.holes,
+        }
+        return {name: self.options[name] for name in SIGNED if self.options.get(name) not in (None, usual.get(name))}
+
+    @cached_property
+    def signature(self) -> str:
+        """Whatever changes a number, in a string to quote."""
+        covered = (
+            f"{part}={len(tallies.ids)}/{self.expected[part]}".lstrip("=") for part, tallies in self.tallies.items()
+        )
+        variants = {self.benchmark.variant(frame) for tallies in self.tallies.values() for frame in tallies.ids}
+        entries = {
+            "flowscore": self.version,
+            "dataset": self.dataset,
+            "split": self.split,
+            "views": sorted(variants - {""}),
+            "frames": list(covered),
+            "rule": self.rule,
+            **{key: self.definitions[key].averaging.replace(" ", "-") for key in ("aee", "fl_all")},
+            **self.settings,
+            "gt": _joint(self.fingerprints.values()),
+            "masks": _joint(self.mask_fingerprints.values()),
+        }
+        words = {
+            name: ",".join(value) if isinstance(value, list) else "yes" if value is True else value
+            for name, value in entries.items()
+        }
+        return "|".join(f"{name}:{word}" for name, word in words.items() if word)
+
+    def summary(self) -> Row:
+        """What `--json` prints."""
+        return {key: getattr(self, key) for key in ("name", "dataset", "partial", "signature", "metrics")}
+
+    def save(self, path: Path) -> None:
+        """Writes the whole result as JSON. The file appears whole or not at all."""
+        # JSON has no NaN, which an accumulator gives for a prediction with holes.
+        metrics = {key: "NaN" if value != value else value for key, value in self.metrics.items()}
+        data = {"format_version": FORMAT_VERSION, **self.summary(), "metrics": metrics, **self._state()}
+        data |= {key: getattr(self, key) for key in _READY_MADE if key != "metrics"}
+        data["tallies"] = {
+            part: {"ids": tallies.ids, "columns": tallies.packed()} for part, tallies in data.pop("tallies").items()
+        }
+        write_bytes(path, (json.dumps(data, indent=1, allow_nan=False) + "\n").encode(), durable=True)
+
+    @classmethod
+    def load(cls, path: Path) -> Result:
+        """Reads what `save` or `-o` wrote."""
+        with file_errors(path), open(path, "rb") as file:
+            content = file.read()
+        try:
+            data = json.loads(content)
+            if data["format_version"] > FORMAT_VERSION:
+                raise FormatError(
+                    f"{path}: this result has format {data['format_version']}, which needs a newer flowscore"
+                )
+            data["tallies"] = {
+                part: Tallies(list(saved["ids"]), saved["columns"]) for part, saved in data["tallies"].items()
+            }
+            data["metrics"] = {key: math.nan if value == "NaN" else value for key, value in data["metrics"].items()}
+            result = cls(**{field.name: data[field.name] for field in fields(cls)})
+            vars(result).update({key: data[key] for key in _READY_MADE})
+            _ = result.partial, result.definitions["aee"]
+        except FormatError:
+            raise
+        except (ValueError, LookupError, TypeError, AttributeError, StopIteration, RecursionError) as problem:
+            raise FormatError(
+                f"{path}: not a result that flowscore saved (with -o or Result.save), or a damaged one"
+            ) from problem
+        return result
+
+    def _state(self) -> Row:
+        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        return {name: list(value) if isinstance(value, tuple) else value for name, value in values.items()}
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Result) and self._state() == other._state()
+
+    def __repr__(self) -> str:
+        return "\n".join([_display.as_text(self), *_display.asides(self)])
+
+    def _repr_html_(self) -> str:
+        return _display.as_html(self)
+
+
+# Saved with the tallies, so that a table of many results unpacks none of them.
+_READY_MADE = ("metrics", "signature", "fingerprints", "mask_fingerprints")
+
+
+def region_metrics(region: str) -> list[Metric]:
+    """The figures of one of an accumulator's own regions."""
+    columns = f"in.{region}."
+    return [
+        error(f"aee_{region}", f"AEE {region}", columns),
+        rate(f"fl_all_{region}", f"Fl-all {region}", "outliers", columns),
+        rate(f"bad_1px_{region}", f"1px {region}", "bad_1px", columns),
+    ]
+
+
+def _labelled(part: str, /, **row: Any) -> Row:
+    return {"pass": part, **row} if part else row
+
+
+def _joint(hashes: Iterable[str]) -> str:
+    distinct = sorted(set(hashes))
+    return "".join(distinct) if len(distinct) < 2 else hashlib.sha256("".join(distinct).encode()).hexdigest()[:10]

@@ -1,0 +1,129 @@
+"""Each frame's sums and counts, and the metrics that are ratios of them."""
+
+from __future__ import annotations
+
+import binascii
+import hashlib
+import math
+import zlib
+from array import array
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from flowscore.errors import FormatError
+
+Column = Sequence[float]
+
+
+class Tallies(Mapping[str, Column]):
+    """Named columns with one float64 for each frame, in the order of `ids`, which is sorted."""
+
+    def __init__(self, ids: list[str], columns: Mapping[str, array[float] | str]) -> None:
+        """A column may still be packed, as `packed` gives it; it is unpacked when it is first used."""
+        self.ids, self._columns = ids, dict(columns)
+
+    @classmethod
+    def from_rows(cls, ids: list[str], names: Sequence[str], rows: bytes) -> Tallies:
+        values = array("d", rows)
+        return cls(ids, {name: values[index :: len(names)] for index, name in enumerate(names)})
+
+    @classmethod
+    def joined(cls, pieces: Sequence[Tallies]) -> Tallies:
+        """The frames of all pieces, which have the same columns and no frame in common."""
+        ids = [frame for piece in pieces for frame in piece.ids]
+        order = sorted(range(len(ids)), key=ids.__getitem__)
+        columns = {name: [value for piece in pieces for value in piece[name]] for name in pieces[0]}
+        return cls(sorted(ids), {name: array("d", map(column.__getitem__, order)) for name, column in columns.items()})
+
+    def __getitem__(self, name: str) -> array[float]:
+        column = self._columns[name]
+        if isinstance(column, str):
+            column = self._columns[name] = self._unpack(name, column)
+        return column
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._columns
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._columns)
+
+    def __len__(self) -> int:
+        return len(self._columns)
+
+    def __eq__(self, other: object) -> bool:
+        """The same frames and the same bits."""
+        same_shape = isinstance(other, Tallies) and (self.ids, list(self)) == (other.ids, list(other))
+        return same_shape and all(self[name].tobytes() == other[name].tobytes() for name in self)  # type: ignore[index]
+
+    def packed(self) -> dict[str, str]:
+        """Each column as little-endian float64, deflated, in Base64."""
+        return {name: binascii.b2a_base64(zlib.compress(self[name], 1), newline=False).decode() for name in self}
+
+    def _unpack(self, name: str, text: str) -> array[float]:
+        inflater, size = zlib.decompressobj(), 8 * len(self.ids)
+        try:
+            data = inflater.decompress(binascii.a2b_base64(text), size + 1)
+        except (ValueError, zlib.error):
+            data = b""
+        if len(data) != size or not inflater.eof:
+            raise FormatError(f"the saved result is damaged: its column {name!r} does not unpack")
+        return array("d", data)
+
+    def digest(self, names: Iterable[str]) -> str:
+        """A short hash of the frames' ids and of the columns `names`."""
+        digest = hashlib.sha256("\0".join(self.ids).encode(errors="surrogatepass"))
+        for name in names:
+            digest.update(name.encode(errors="surrogatepass") + self[name].tobytes())
+        return digest.hexdigest()[:10]
+
+
+class Metric(NamedTuple):
+    """A figure of a dataset: `scale` times the column `top` over the column `bottom`."""
+
+    key: str
+    label: str
+    """What the benchmark's leaderboard calls it."""
+    unit: str
+    top: str
+    bottom: str | None = "pixels"
+    """None if `top` is a frame's figure already."""
+    per_image: bool = False
+    """The mean of the frames' own ratios, as opposed to the ratio of the sums."""
+    scale: float = 1.0
+    complement: bool = False
+    """Count `bottom - top` instead of `top`."""
+    higher_is_better: bool = False
+
+    @property
+    def averaging(self) -> str:
+        return "per image" if self.per_image else "pooled"
+
+    def terms(self, tallies: Mapping[str, Column]) -> tuple[Column, Column]:
+        """A numerator and a denominator for each frame. Any set of frames scores `scale` times the ratio of their sums."""
+        tops, bottoms = tallies[self.top], tallies[self.bottom or "pixels"]
+        if self.complement:
+            tops = [bottom - top for top, bottom in zip(tops, bottoms, strict=True)]
+        if not self.per_image:
+            return tops, bottoms
+        ratios = [
+            (top / bottom if self.bottom else top) if bottom else 0.0 for top, bottom in zip(tops, bottoms, strict=True)
+        ]
+        return ratios, [1.0 if bottom else 0.0 for bottom in bottoms]
+
+    def ratio(self, tops: Iterable[float], bottoms: Iterable[float]) -> float | None:
+        """None for an empty region. The sums are exact, so the order of the frames cannot matter."""
+        bottom = math.fsum(bottoms)
+        return self.scale * math.fsum(tops) / bottom if bottom else None
+
+    def format(self, value: float | None) -> str:
+        return "-" if value is None else f"{value:.{2 if self.unit == '%' else 3}f}"
+
+
+def error(key: str, label: str, region: str = "", *, per_image: bool = False) -> Metric:
+    """The mean end-point error. `region` is the prefix of its columns, with the dot."""
+    return Metric(key, label, "px", f"{region}error", f"{region}pixels", per_image)
+
+
+def rate(key: str, label: str, counted: str, region: str = "", *, per_image: bool = False) -> Metric:
+    """The percentage of a region's pixels that the column `counted` counts."""
+    return Metric(key, label, "%", region + counted, f"{region}pixels", per_image, scale=100.0)
