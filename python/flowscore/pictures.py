@@ -1,0 +1,169 @@
+"""Flow and its errors as pictures: `(H, W, 3)` arrays of uint8 RGB in which unknown pixels are black."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from flowscore import _native
+from flowscore._arrays import Array, as_flow, optional_mask
+from flowscore._atomic import write_bytes
+from flowscore._tree import FILES, extension
+from flowscore.errors import ExistsError, OptionError, ShapeError
+from flowscore.io import read
+from flowscore.metrics import epe_map
+from flowscore.options import Encoding, Layout, Order, Path
+
+_GAP, _GAP_LEVEL = 4, 128
+
+
+def flow_to_image(flow: Any, valid: Any = None, *, max_speed: Any = None, layout: Order | None = None) -> Array:
+    """One frame in Middlebury's colours: hue for the direction, and saturation for the speed.
+
+    Args:
+        flow: `(H, W, 2)` or `(2, H, W)`, an array or a tensor.
+        valid: Nonzero where the flow is known.
+        max_speed: The speed in pixels that is fully saturated; faster flow is darker. By default the top speed of
+            `flow`. Another flow stands for its top speed, so `max_speed=gt` puts a prediction on the scale of `gt`.
+        layout: `"hwc"` or `"chw"`, where the shape does not tell.
+    """
+    array, layout = _masked(as_flow(flow, "flow"), valid, layout)
+    scale = _native.top_speed(array, layout) if max_speed is None else _speed(max_speed)
+    return _native.paint_flow(array, scale, layout)
+
+
+def error_to_image(
+    pred: Any, gt: Any, valid: Any = None, *, occluded: Any = None, dilate: bool = False, layout: Layout = None
+) -> Array:
+    """One frame's errors in KITTI's colours: blue for inliers, and yellow to red for outliers.
+
+    Each colour covers a doubling of min(e / 3, e / (0.05 |gt|)), which is 1 at the outlier threshold. A hole in the
+    prediction has the darkest red.
+
+    Args:
+        pred: The prediction, `(H, W, 2)` or `(2, H, W)`.
+        gt: The ground truth, of the same size.
+        valid: Nonzero where a pixel is scored.
+        occluded: Nonzero where a pixel is to be half as bright, as KITTI draws those that leave the image.
+        dilate: Draw each pixel as a 3×3 block, as KITTI does to make sparse ground truth visible.
+        layout: `"hwc"`, `"chw"`, or a pair for `pred` and `gt`.
+    """
+    pred_layout, gt_layout = layout if isinstance(layout, tuple | list) and len(layout) == 2 else (layout, layout)
+    truth, gt_layout = _masked(as_flow(gt, "gt"), valid, gt_layout)
+    mask = optional_mask(occluded, "occluded")
+    return _native.paint_errors(as_flow(pred, "pred"), truth, mask, bool(dilate), (pred_layout, gt_layout))
+
+
+def show(
+    *flows: Any,
+    gt: Any = None,
+    output: Path | None = None,
+    max_speed: float | None = None,
+    dilate: bool = False,
+    encoding: Encoding = "kitti",
+    overwrite: bool = False,
+) -> Array:
+    """One picture with a row for each flow, all on one scale. With `gt`, a row is prediction, ground truth and error.
+
+    Args:
+        flows: Flow files, which may lie inside an archive, or arrays.
+        gt: The ground truth, as a file or an array.
+        output: A `.png` to save the picture as. It replaces a picture, but no other file: KITTI's flow is PNG too.
+        max_speed: The speed that is fully saturated. By default the top speed of `gt`, or else of all the flows.
+        dilate: As for `error_to_image`.
+        encoding: How PNGs pack flow.
+        overwrite: Replace whatever is at `output`.
+    """
+    if not flows:
+        raise OptionError("there is no flow to show")
+    if output is not None:
+        _check_target(output, overwrite)
+    fields = [_field(flow, encoding) for flow in flows]
+    truth = None if gt is None else _field(gt, encoding)
+    scale = shared_scale(fields, truth) if max_speed is None else _speed(max_speed)
+    if truth is None:
+        picture = _sheet([[_native.paint_flow(field, scale, "hwc")] for field in fields])
+    else:
+        doubled = _is_path(gt) and extension(os.fspath(gt)) == "flo5"
+        rows = []
+        for flow, field in zip(flows, fields, strict=True):
+            try:
+                rows.append(panels(field, nearest_of_four(field, truth) if doubled else truth, scale, dilate))
+            except ShapeError as error:
+                raise ShapeError(f"{flow}: {error}" if _is_path(flow) else str(error)) from error
+        picture = _sheet(rows)
+    if output is not None:
+        write_bytes(output, _native.encode_picture(picture))
+    return picture
+
+
+def shared_scale(flows: Sequence[Array], gt: Array | None) -> float:
+    """The ground truth sets it where it can, so that one wild vector in a prediction does not bleach the rest."""
+    top = 0.0 if gt is None else _native.top_speed(gt, "hwc")
+    return top or max(_native.top_speed(flow, "hwc") for flow in flows)
+
+
+def panels(pred: Array, gt: Array, scale: float, dilate: bool) -> list[Array]:
+    """The pictures of the prediction, of the ground truth and of the error, for `(H, W, 2)` arrays."""
+    error = error_to_image(pred, gt, dilate=dilate, layout="hwc")
+    return [_native.paint_flow(pred, scale, "hwc"), _native.paint_flow(gt, scale, "hwc"), error]
+
+
+def nearest_of_four(pred: Array, gt: Array) -> Array:
+    """Spring's ground truth at the size of the prediction: the vector that each pixel is scored against."""
+    if gt.shape[:2] != (2 * pred.shape[0], 2 * pred.shape[1]):
+        return gt
+    four = np.stack([gt[row::2, column::2] for row in (0, 1) for column in (0, 1)])
+    # The first NaN wins, so a pixel is unknown if any of its four is.
+    choice = np.stack([epe_map(np.nan_to_num(pred), one, layout="hwc") for one in four]).argmin(axis=0)
+    return np.take_along_axis(four, choice[None, :, :, None], axis=0)[0]  # type: ignore[no-any-return]
+
+
+def _is_path(value: object) -> bool:
+    return isinstance(value, str | os.PathLike)
+
+
+def _field(flow: Any, encoding: Encoding) -> Array:
+    return read(flow, encoding=encoding) if _is_path(flow) else _native.to_pairs(as_flow(flow, "flow"), None)
+
+
+def _masked(flow: Array, valid: Any, layout: Any) -> tuple[Array, Any]:
+    """The flow with NaN where `valid` is zero, and its layout. Scoring it against itself checks the mask."""
+    if valid is None:
+        return flow, layout
+    pairs = _native.to_pairs(flow, layout)
+    pairs[np.isnan(epe_map(flow, flow, valid, layout=layout)).reshape(pairs.shape[:2])] = np.nan
+    return pairs, "hwc"
+
+
+def _speed(max_speed: Any) -> float:
+    if np.ndim(max_speed):
+        return _native.top_speed(as_flow(max_speed, "max_speed"), None)
+    try:
+        if 1e-30 < float(max_speed) < 1e30:
+            return float(max_speed)
+    except (TypeError, ValueError):
+        pass
+    raise OptionError(f"max_speed must be a positive number, not {max_speed!r}")
+
+
+def _check_target(path: Path, overwrite: bool) -> None:
+    if extension(os.path.basename(path)) != "png":
+        raise OptionError(f"{path}: the picture's name must end in .png")
+    if not overwrite and os.path.isfile(path) and not FILES.pictures([os.fspath(path)], 1)[0]:
+        raise ExistsError(f"{path}: this file exists and is not a picture; --overwrite replaces it")
+
+
+def _sheet(rows: Sequence[Sequence[Array]]) -> Array:
+    """Pictures in a grid, with grey between them."""
+    width = max(picture.shape[1] for row in rows for picture in row) + _GAP
+    height = sum(row[0].shape[0] + _GAP for row in rows)
+    sheet, top = np.full((height - _GAP, width * len(rows[0]) - _GAP, 3), _GAP_LEVEL, np.uint8), 0
+    for row in rows:
+        for place, picture in enumerate(row):
+            sheet[top : top + picture.shape[0], place * width : place * width + picture.shape[1]] = picture
+        top += row[0].shape[0] + _GAP
+    return sheet

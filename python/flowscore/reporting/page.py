@@ -1,0 +1,92 @@
+"""The HTML report: one page that needs no network and no other file."""
+
+from __future__ import annotations
+
+import os
+from typing import NamedTuple
+
+from flowscore import _native
+from flowscore._atomic import write_bytes
+from flowscore._text import count, printable, some
+from flowscore._tree import extension
+from flowscore.errors import OptionError, needs_extra
+from flowscore.options import Path
+from flowscore.reporting import grid
+from flowscore.reporting.columns import Metrics
+from flowscore.reporting.differences import HEADINGS
+from flowscore.reporting.entries import TrainedOn
+from flowscore.reporting.gallery import wheel
+from flowscore.reporting.loading import Results
+
+
+class Report(NamedTuple):
+    html: str
+    notes: list[str]
+    """Which pictures are missing, and why. The page says so too."""
+
+    def __repr__(self) -> str:
+        return "\n".join([f"a report of {len(self.html) / 1e6:.1f} MB", *(f"note: {note}" for note in self.notes)])
+
+
+def report(
+    results: Results,
+    output: Path | None = None,
+    *,
+    title: str = "Optical flow results",
+    worst: int = 3,
+    metrics: Metrics = None,
+    quoted: Path | None = None,
+    trained_on: TrainedOn = None,
+    digits: int | None = None,
+) -> Report:
+    """A page with the sortable table, a comparison with the first method, charts and the worst frames.
+
+    It needs the extra `report`. Pictures need the files that were scored; where those are gone or have changed, the
+    page is made without them.
+
+    Args:
+        results: Results, saved ones, or folders of saved ones.
+        output: An `.html` file to write, or to replace.
+        title: The page's heading.
+        worst: How many of each method's worst frames to draw.
+        metrics: With `quoted`, `trained_on` and `digits`, as for `table`.
+    """
+    if output is not None and extension(os.path.basename(output)) not in ("html", "htm"):
+        raise OptionError(f"{output}: the page's name must end in .html")
+    if not isinstance(worst, int) or worst < 0:
+        raise OptionError(f"worst must be a whole number from 0 up, not {worst!r}")
+    with needs_extra("report", "an HTML report"):
+        import jinja2
+
+        from flowscore.reporting.sections import against_first, sections
+
+    table = grid.build(results, metrics, quoted, trained_on, digits)
+    parts = sections(table, worst)
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("flowscore.reporting"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        finalize=lambda value: printable(value) if type(value) is str else value,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters.update(counted=count, some=some)
+    html = templates.get_template("page.html").render(
+        title=title,
+        table=table,
+        sections=parts,
+        comparison=against_first(parts),
+        comparison_headings=HEADINGS,
+        wheel=wheel(),
+        error_colours=[f"#{colour.hex()}" for colour in _native.ERROR_COLOURS],
+        version=_native.VERSION,
+    )
+    if output is not None:
+        write_bytes(output, html.encode())
+    notes = dict.fromkeys(
+        printable(f"pictures of {method.entry.name} are left out: {method.worst.problem}")
+        for section in parts
+        for method in section.methods
+        if method.worst and method.worst.problem
+    )
+    return Report(html, list(notes))
