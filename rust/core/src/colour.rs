@@ -27,18 +27,18 @@ pub const ERROR_COLOURS: [Rgb; 10] = [
     [165, 0, 38],
 ];
 
-/// Middlebury's 55 hues, then the first one again; each has a spare value, to fill a vector.
-fn wheel() -> [[f32; 4]; 64] {
+/// Middlebury's 55 hues, then the first one again. Each is one word, with red in its lowest byte.
+fn wheel() -> [u32; 64] {
     // Red, yellow, green, cyan, blue, magenta: the steps to the next one, and the channel that changes on the way.
     const RAMPS: [(usize, usize); 6] = [(15, 1), (6, 0), (4, 2), (11, 1), (13, 0), (6, 2)];
-    let (mut hue, mut index) = ([255.0, 0.0, 0.0, 0.0], 0);
-    let mut wheel = [hue; 64];
+    let (mut hue, mut index) = ([255u8, 0, 0, 0], 0);
+    let mut wheel = [u32::from_le_bytes(hue); 64];
     for (steps, channel) in RAMPS {
         let from = hue[channel];
         for step in 1..=steps {
-            hue[channel] = (from - (255 * step / steps) as f32).abs();
+            hue[channel] = from.abs_diff((255 * step / steps) as u8);
             index += 1;
-            wheel[index] = hue;
+            wheel[index] = u32::from_le_bytes(hue);
         }
     }
     wheel
@@ -49,11 +49,15 @@ pub fn top_speed(flow: &View, threads: Option<usize>) -> f32 {
     let size = flow.grid.size;
     let tops = pool::map(threads_for(size.pixels(), threads), size.bands(), |pixels| {
         // Squares order as their bits do, and a maximum of integers vectorises.
-        let (mut stage, mut top) = (Stage::<f32>::default(), 0);
+        let (mut stage, mut top) = (Stage::<f32>::default(), 0u32);
         for strip in strips(&pixels) {
             let [u, v] = stage.planes(flow, &strip);
-            vectorised!(for (u, v) in u.iter().zip(v) {
-                top = top.max(if is_known(*u, *v) { (u * u + v * v).to_bits() } else { 0 });
+            top = vectorised!({
+                let mut top = top;
+                for (u, v) in u.iter().zip(v) {
+                    top = top.max((u * u + v * v).to_bits() * u32::from(is_known(*u, *v)));
+                }
+                top
             });
         }
         top
@@ -76,35 +80,45 @@ pub fn paint_flow(flow: &View, scale: f32, out: &mut [Rgb], threads: Option<usiz
     let (wheel, scale) = (wheel(), if scale > 0.0 { scale } else { 1.0 });
     by_bands(flow.grid.size, out, threads, |pixels, out| {
         let mut stage = Stage::<f32>::default();
-        // A channel is `white + gain * hue`.
+        // A channel is `white + gain * hue`. The table is looked up in a loop of its own, so that the others vectorise.
         let (mut entry, mut blend, mut white, mut gain) = ([0; STRIP], [0.0; STRIP], [0.0; STRIP], [0.0; STRIP]);
+        let (mut from, mut to, mut colours) = ([0; STRIP], [0; STRIP], [0; STRIP]);
         for (strip, out) in strips(&pixels).zip(out.chunks_mut(STRIP)) {
             let [u, v] = stage.planes(flow, &strip);
             vectorised!(for index in 0..STRIP {
                 let known = is_known(u[index], v[index]);
-                let (u, v) = if known { (u[index], v[index]) } else { (0.0, 0.0) };
+                let (u, v) = (if known { u[index] } else { 0.0 }, if known { v[index] } else { 0.0 });
                 let (radius, position) = ((u * u + v * v).sqrt() / scale, (atan2(-v, -u) / PI + 1.0) * 27.0);
-                (entry[index], blend[index]) = (low_byte(position), position.fract());
+                entry[index] = whole(position);
+                blend[index] = position - entry[index] as f32;
                 white[index] = if known & (radius <= 1.0) { 255.0 * (1.0 - radius) } else { 0.0 };
                 gain[index] = if radius <= 1.0 { radius } else { 0.75 };
             });
-            vectorised!(for (index, out) in out.iter_mut().enumerate() {
-                let [from, to] = [0, 1].map(|next| wheel[(usize::from(entry[index]) + next) % 64]);
-                let level = |channel: usize| {
-                    white[index] + gain[index] * (from[channel] + (to[channel] - from[channel]) * blend[index])
-                };
-                // The nudge keeps a full channel at 255 against rounding.
-                let levels = [0, 1, 2, 3].map(|channel| low_byte(level(channel) + 1e-4));
-                out.copy_from_slice(&levels[..3]);
+            for index in 0..STRIP {
+                (from[index], to[index]) = (wheel[entry[index] as usize % 64], wheel[(entry[index] as usize + 1) % 64]);
+            }
+            vectorised!(for index in 0..STRIP {
+                let mut colour = 0;
+                for shift in [0, 8, 16] {
+                    let (from, to) = ((from[index] >> shift & 255) as f32, (to[index] >> shift & 255) as f32);
+                    // The nudge keeps a full channel at 255 against rounding.
+                    colour |= whole(white[index] + gain[index] * (from + (to - from) * blend[index]) + 1e-4) << shift;
+                }
+                colours[index] = colour;
             });
+            for (out, colour) in out.iter_mut().zip(&colours) {
+                out.copy_from_slice(&colour.to_le_bytes()[..3]);
+            }
         }
     });
 }
 
-/// The whole part of a number from 0 to 255. Unlike a cast, this vectorises.
+/// The whole part of a number from 0 to 255. A cast does not vectorise, and `floor` not on every instruction set.
 #[inline(always)]
-fn low_byte(value: f32) -> u8 {
-    (value.floor() + (1 << 23) as f32).to_bits() as u8
+fn whole(value: f32) -> u32 {
+    const ROUNDS: f32 = (1 << 23) as f32;
+    let nearest = value + ROUNDS;
+    (nearest.to_bits() - u32::from(nearest - ROUNDS > value)) & 255
 }
 
 /// KITTI 2015's error colours. A hole has the worst one, and `occluded` pixels are half as bright.
