@@ -22,7 +22,8 @@ from harness import Race, limit, race
 @race("Middlebury's colours for a Sintel frame", "flow_vis", 10)
 def flow_colours(samples: Any, work_dir: Path) -> Race:
     _, flow = samples.frame()
-    if np.abs(fs.flow_to_image(flow).astype(int) - flow_vis.flow_to_color(flow)).max() > 1:
+    # In float32, rounding may push the fastest pixel of flow_vis beyond its own scale.
+    if np.abs(fs.flow_to_image(flow).astype(int) - flow_vis.flow_to_color(flow.astype(float))).max() > 1:
         raise SystemExit("flow_colours: the colours differ from those of flow_vis by more than one level")
 
     # The harness would ask for equal levels, so the peer returns nothing.

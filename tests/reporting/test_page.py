@@ -78,6 +78,23 @@ def test_charts_show_the_figures_of_the_results(demo_files):
     assert "20 to 40 px (3)" in texts["Error by speed"]
 
 
+def test_many_scenes_and_methods_share_rows_on_a_logarithmic_axis(made):
+    results = [made(name, np.geomspace(0.1, 50, 1041) * factor) for factor, name in enumerate("abc", 1)]
+    texts = charts(fs.report(results, worst=0).html)["Error by scene"]
+    assert {"0.3", "1", "10", "AEE (px), logarithmic"} <= set(texts)
+    assert texts[-23::22] == ["temple_3", "alley_1"]
+
+
+def test_springs_frames_are_drawn_at_the_size_of_the_prediction(tmp_path):
+    gt = np.random.default_rng(0).normal(0, 9, (12, 16, 2)).astype(np.float32)
+    for side, flow in (("train", gt), ("pred", gt[1::2, ::2])):
+        (tmp_path / side / "0001/flow_FW_left").mkdir(parents=True)
+        fs.write(tmp_path / side / "0001/flow_FW_left/flow_FW_left_0001.flo5", flow)
+    predicted, true, _ = panels(fs.report(fs.evaluate(tmp_path / "pred", tmp_path / "train")).html).values()
+    assert true.shape == (6, 8, 3)
+    np.testing.assert_array_equal(predicted, true)
+
+
 def test_a_sweep_is_a_curve_and_its_best_checkpoint_stands_for_it(made):
     results = [made("old", 2), *(made(f"ckpt_{step}", 1 + abs(step - 20) / 10) for step in (5, 10, 20, 40))]
     html = fs.report(results, worst=0).html

@@ -1,6 +1,7 @@
 import csv
 import io
 import math
+import os
 import shutil
 import subprocess
 import sys
@@ -99,7 +100,7 @@ def test_a_column_does_not_rank_unlike_results(made, oddity, marks):
 def test_partial_results_on_the_same_frames_are_ranked_unless_there_is_a_whole_one(made):
     results = [made("a", 1, ids=FEW), made("b", 2, ids=FEW)]
     assert column(results) == ["**1.000**‡", "2.000‡"]
-    assert "5 of 1041 frames of Sintel final" in fs.table(results)
+    assert "Sintel final on 5 of 1041 frames" in fs.table(results)
     assert column([*results, made("whole", 3)]) == ["1.000‡§", "2.000‡§", "3.000"]
 
 
@@ -239,3 +240,11 @@ def test_only_the_report_needs_the_extra(demo_files, tmp_path, command, status):
     done = subprocess.run(arguments, capture_output=True, text=True, cwd=tmp_path)
     assert done.returncode == status
     assert "needs the extra 'report'" in done.stderr if status else "smooth" in done.stdout
+
+
+def test_a_redirected_table_is_utf8_in_any_locale(made, tmp_path):
+    made("né", 1, ids=FEW).save(tmp_path / "r.json")
+    command = [sys.executable, "-m", "flowscore", "table", tmp_path, "--format", "markdown"]
+    assert "| né | 1.000‡ |".encode() in subprocess.check_output(
+        command, env=os.environ | {"PYTHONIOENCODING": "cp1252"}
+    )

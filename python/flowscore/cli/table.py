@@ -6,6 +6,8 @@ training data, on other frames or by another rule are marked and not ranked."""
 from __future__ import annotations
 
 import argparse
+import io
+import sys
 
 from flowscore.cli._common import keywords
 from flowscore.reporting.formats import FORMATS
@@ -48,5 +50,8 @@ def add_figure_options(parser: argparse.ArgumentParser, default: str) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    # LaTeX and Markdown expect UTF-8, whatever the locale of the shell that redirects them to a file.
+    if isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.isatty():
+        sys.stdout.reconfigure(encoding="utf-8")
     print(table(**keywords(args)))
     return 0

@@ -81,5 +81,5 @@ def _by_speed(entries: Sequence[Entry]) -> Breakdown:
         if pixels:
             bins[bisect.bisect(_SPEED_EDGES, speed / pixels)].append(place)
     groups = {f"{label} px ({len(places)})": places for label, places in zip(labels, bins, strict=True)}
-    caption = "Frames, by their mean true speed; their number is in brackets."
+    caption = "Frames (and how many), by their mean true speed."
     return Breakdown("Error by speed", caption, "AEE (px)", aee, _of_groups(entries, groups))

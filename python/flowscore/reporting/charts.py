@@ -8,17 +8,18 @@ import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
+import numpy as np
 from matplotlib import style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import LogLocator, MaxNLocator
 
 from flowscore._text import printable
 from flowscore.reporting.breakdowns import Breakdown
 
 Line = Sequence[tuple[float, float]]
 
-_WIDTH, _LONGEST_LABEL = 4.8, 22
+_WIDTH, _LONGEST_LABEL, _MOST_BARS = 4.8, 22, 48
 _STYLE = {
     "svg.fonttype": "none",
     "svg.hashsalt": "flowscore",
@@ -58,10 +59,32 @@ def _short(label: str) -> str:
     return label if len(label) <= _LONGEST_LABEL else "…" + label[1 - _LONGEST_LABEL :]
 
 
-def bars(breakdown: Breakdown, colours: Sequence[str]) -> str:
-    """A group of bars for each category, with a bar for each method."""
+def categories(breakdown: Breakdown, colours: Sequence[str]) -> str:
+    """Labelled bars, or dots where there would be too many of those. Each method has one of `colours`."""
+    return (_bars if len(breakdown.values) * len(colours) <= _MOST_BARS else _dots)(breakdown, colours)
+
+
+def _dots(breakdown: Breakdown, colours: Sequence[str]) -> str:
+    """A row for each category. The axis is logarithmic where the hardest would squeeze the others together."""
+    rows, svg = np.array(list(breakdown.values.values()), dtype=float), io.StringIO()
+    with _axes(0.55 + 0.24 * len(rows), svg) as axes:
+        for values, colour, shift in zip(rows.T, colours, np.linspace(-0.15, 0.15, len(colours)), strict=True):
+            axes.plot(values, np.arange(len(rows)) + shift, "o", color=colour, markersize=4.5)
+        axes.set_yticks(range(len(rows)), map(_short, breakdown.values))
+        axes.set(xlabel=breakdown.axis, ylim=(len(rows) - 0.5, -0.5))
+        known = rows[np.isfinite(rows)]
+        if known.size and known.max() > 20 * known.min() > 0:
+            axes.set(xscale="log", xlabel=f"{breakdown.axis}, logarithmic")
+            axes.xaxis.set_major_locator(LogLocator(subs=(1, 3)))
+            axes.xaxis.set_major_formatter("{x:g}")
+            axes.minorticks_off()
+        axes.grid()
+    return _element(svg)
+
+
+def _bars(breakdown: Breakdown, colours: Sequence[str]) -> str:
     rows, methods, svg = list(breakdown.values.values()), len(colours), io.StringIO()
-    thickness = methods / (methods + 0.7) / methods
+    thickness = 1 / (methods + 0.7)
     with _axes(0.55 + len(rows) * (0.145 * methods + 0.11), svg) as axes:
         for method, colour in enumerate(colours):
             places = [place + (method - (methods - 1) / 2) * thickness for place in range(len(rows))]

@@ -178,7 +178,7 @@ def _notes(
         notes.append(f"{QUOTED} Quoted, not scored here{f': {sources}' if sources else ''}.")
     if any(cell.partial for cell in shown):
         shares = dict.fromkeys(
-            f"{len(entry.frames)} of {entry.expected} frames of {entry.subset.title}"
+            f"{entry.subset.title} on {len(entry.frames)} of {entry.expected} frames"
             for entry in sorted(entries, key=lambda entry: entry.subset.order())
             if entry.partial and entry.subset in subsets
         )

@@ -25,7 +25,7 @@ class Report(NamedTuple):
     """Which pictures are missing, and why. The page says so too."""
 
     def __repr__(self) -> str:
-        return "\n".join([f"a report of {len(self.html) / 1e6:.1f} MB", *(f"note: {note}" for note in self.notes)])
+        return "\n".join([f"a report of {len(self.html) // 1000} kB", *(f"note: {note}" for note in self.notes)])
 
 
 def report(

@@ -42,8 +42,7 @@ class Section(NamedTuple):
     methods: list[Method]
     omitted: int
     """How many methods there were no colours left for."""
-    curves: list[Chart]
-    bars: list[Chart]
+    charts: list[Chart]
 
 
 def sections(grid: Grid, worst: int) -> list[Section]:
@@ -83,12 +82,12 @@ def _section(
         )
         for family, colour in _coloured([family for family in best if family in drawn], colours).items()
     ]
-    bars = [
-        Chart(one.title, one.caption, charts.bars(one, [method.colour for method in methods]))
+    drawings = [
+        Chart(one.title, one.caption, charts.categories(one, [method.colour for method in methods]))
         for one in breakdowns([method.entry for method in methods])
     ]
     curves = [chart for column in columns if column.subset == subset for chart in _curves(column, methods, by_name)]
-    return Section(title, entries, methods, len(best) - len(drawn), curves, bars)
+    return Section(title, entries, methods, len(best) - len(drawn), curves + drawings)
 
 
 def _merit(entry: Entry) -> float:
