@@ -15,14 +15,14 @@ fn with_pair<R>(
     layout: Option<&Bound<PyAny>>,
     threads: Option<Threads>,
     fits: fn(&Field, &Field) -> Result<()>,
-    work: impl FnOnce(&Pair) -> PyResult<R>,
+    work: impl FnOnce(Pair) -> PyResult<R>,
 ) -> PyResult<R> {
     let [pred_layout, gt_layout] = layouts(layout)?;
     let (pred, gt, valid) = (Loan::of(pred)?, Loan::of(gt)?, valid.map(Loan::of).transpose()?);
     let (pred, gt) = (pred.flow("pred", pred_layout)?, gt.flow("gt", gt_layout)?);
     fits(&pred, &gt).or_raise()?;
     let valid = valid.as_ref().map(|valid| valid.mask("valid", &pred)).transpose()?;
-    work(&Pair { pred, gt, valid, threads: limit(threads) })
+    work(Pair { pred, gt, valid, excluded: None, threads: limit(threads) })
 }
 
 /// The fields of `flowscore.Score`.
@@ -55,7 +55,7 @@ pub fn epe_map<'py>(
         filled::<T>(py, &pair.pred.pixel_shape(), |out| polling(py, |poll| pair.error_map(out, poll)))
     }
     with_pair((pred, gt, valid), layout, threads, Field::check_same_shape, |pair| {
-        if pair.is_double() { map::<f64>(pred.py(), pair) } else { map::<f32>(pred.py(), pair) }
+        if pair.is_double() { map::<f64>(pred.py(), &pair) } else { map::<f32>(pred.py(), &pair) }
     })
 }
 
@@ -89,11 +89,13 @@ impl Spec {
     }
 
     /// A row of float64 for each frame.
+    #[allow(clippy::too_many_arguments, reason = "they are those of Accumulator.update")]
     fn tally<'py>(
         &self,
         pred: &Numpy<'py>,
         gt: &Numpy,
         valid: Option<&Numpy>,
+        excluded: Option<&Numpy>,
         masks: Vec<Numpy>,
         layout: Option<&Bound<PyAny>>,
         threads: Option<Threads>,
@@ -103,6 +105,9 @@ impl Spec {
             let loans = masks.iter().map(Loan::of).collect::<PyResult<Vec<_>>>()?;
             let masks = loans.iter().zip(&self.spec.masks).map(|(loan, name)| loan.mask(name, &pair.pred));
             let masks = masks.collect::<PyResult<Vec<_>>>()?;
+            let excluded = excluded.map(Loan::of).transpose()?;
+            let excluded = excluded.as_ref().map(|loan| loan.mask("occluded", &pair.pred)).transpose()?;
+            let pair = Pair { excluded, ..pair };
             polling(pred.py(), |poll| pair.tally(&self.spec, &masks, poll))
         })?;
         Ok(PyBytes::new(pred.py(), bytemuck::cast_slice(&rows)))

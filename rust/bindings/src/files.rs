@@ -21,7 +21,6 @@ use std::{
     cell::Cell,
     ffi::OsString,
     fs::File,
-    io::Write,
     path::PathBuf,
     sync::{Arc, Mutex},
 };
@@ -140,27 +139,9 @@ pub fn write(
     encoding: Choice<Encoding>,
     clamp: bool,
 ) -> PyResult<u64> {
-    let write = |view: &View| {
-        let mut file = File::create(path)?;
-        let clamped = format::write(&mut file, view, format.0, Writing { encoding: encoding.0, clamp })?;
-        Ok(file.flush().map(|()| clamped)?)
-    };
+    let write =
+        |view: &View| format::write(&mut File::create(path)?, view, format.0, Writing { encoding: encoding.0, clamp });
     with_frame(flow, layout, |view| write(view).map_err(|error: flowscore_core::Error| error.at(place.display())))
-}
-
-/// The bytes that [`write`] would write, and the number of pixels that were clamped.
-#[pyfunction]
-pub fn encode(
-    flow: &Numpy,
-    format: Choice<Format>,
-    encoding: Choice<Encoding>,
-    clamp: bool,
-) -> PyResult<(Vec<u8>, u64)> {
-    with_frame(flow, None, |view| {
-        let mut bytes = Vec::new();
-        let clamped = format::write(&mut bytes, view, format.0, Writing { encoding: encoding.0, clamp })?;
-        Ok((bytes, clamped))
-    })
 }
 
 /// A frame as `flowscore.read` would give it.

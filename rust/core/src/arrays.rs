@@ -5,7 +5,7 @@ use crate::{
     buffer::Buffer,
     field::Field,
     kernel::{Band, Bits, Detail, Rule, Sums, compare},
-    mask::band_bits,
+    mask::{band_bits, scored_bits},
     pool,
     simd::Real,
     tally::{Spec, Tally},
@@ -26,6 +26,8 @@ pub struct Pair<'a> {
     pub pred: Field<'a>,
     pub gt: Field<'a>,
     pub valid: Option<Field<'a>>,
+    /// Pixels to leave out although they are valid.
+    pub excluded: Option<Field<'a>>,
     /// The most threads to use; all cores if none.
     pub threads: Option<usize>,
 }
@@ -131,7 +133,8 @@ impl<'a> Pair<'a> {
     }
 
     fn valid_bits(&self, frame: usize, pixels: &Range<usize>) -> Result<Option<Bits>> {
-        self.valid.as_ref().map(|valid| band_bits(&valid.frame(frame), pixels)).transpose()
+        let view = |mask: &Option<Field<'a>>| mask.as_ref().map(|mask| mask.frame(frame));
+        scored_bits(view(&self.valid), view(&self.excluded), pixels)
     }
 
     fn band<'b, const N: usize>(

@@ -1,10 +1,18 @@
 //! The KITTI devkit's filling of holes in a prediction.
 
+use crate::{Result, flow::Flow};
+
+pub fn filled(flow: &Flow) -> Result<Flow> {
+    let mut pairs = flow.to_pairs()?;
+    fill(pairs.values_mut(), flow.size().width);
+    Ok(Flow::of_pairs(pairs, flow.size()))
+}
+
 /// Replaces every NaN pair in a frame that is `width` wide.
 ///
 /// A gap within a row gets the smaller u and the smaller v of its two ends; a gap at a row's end copies its neighbour.
 /// Empty rows at the top and bottom copy the nearest row. Empty rows between others become zero flow.
-pub fn fill(pairs: &mut [[f32; 2]], width: usize) {
+fn fill(pairs: &mut [[f32; 2]], width: usize) {
     let filled: Vec<bool> = pairs.chunks_mut(width).map(fill_row).collect();
     let (Some(first), Some(last)) = (filled.iter().position(|row| *row), filled.iter().rposition(|row| *row)) else {
         return;

@@ -4,7 +4,7 @@ use crate::{
     Error, Fault, Result, Size,
     adjust::Adjust,
     arrays::threads_for,
-    fill::fill,
+    fill::filled,
     flow::Flow,
     format::{
         self, Format, Reading,
@@ -12,7 +12,7 @@ use crate::{
         png::{Encoding, Mask},
     },
     kernel::{Band, Bits},
-    mask::band_bits,
+    mask::{band_bits, scored_bits},
     pool::{self, Progress},
     source::{Blob, Source},
     tally::{Spec, Tally},
@@ -120,18 +120,20 @@ impl<'a> Truth<'a> {
 
     /// A prediction as it would be scored, and the ground truth's flow.
     pub fn into_pair(mut self, pred: Named) -> Result<[Flow; 2]> {
-        Ok([self.protocol.adjust.apply(pred.flow, self.size)?, self.flows.swap_remove(0).flow])
+        let (Named { flow, .. }, fillable) = self.adjusted(pred)?;
+        Ok([if fillable { filled(&flow)? } else { flow }, self.flows.swap_remove(0).flow])
+    }
+
+    /// The prediction with the changes that were asked for, and whether its holes may be filled.
+    fn adjusted(&self, Named { flow, place }: Named) -> Result<(Named, bool)> {
+        let fillable = self.protocol.fill == Fill::All || (self.protocol.fill == Fill::Flagged && flow.is_packed());
+        let flow = self.protocol.adjust.apply(flow, self.size).map_err(|error| error.at(&place))?;
+        Ok((Named { flow, place }, fillable))
     }
 
     /// The row of each prediction. They go through the ground truth together, so each band of it is read once.
     pub fn score(&self, preds: Vec<Result<Named>>) -> Vec<Result<Vec<f64>>> {
-        let adjusted = |Named { flow, place }| {
-            let fillable =
-                self.protocol.fill == Fill::All || (self.protocol.fill == Fill::Flagged && Flow::is_packed(&flow));
-            let flow = self.protocol.adjust.apply(flow, self.size).map_err(|error| error.at(&place))?;
-            Ok((Named { flow, place }, fillable))
-        };
-        let preds: Vec<Result<_>> = preds.into_iter().map(|pred| pred.and_then(adjusted)).collect();
+        let preds: Vec<Result<_>> = preds.into_iter().map(|pred| self.adjusted(pred?)).collect();
         let mut tallies = self.sweep(&preds.iter().flatten().map(|(pred, _)| pred).collect::<Vec<_>>()).into_iter();
         let mut row = |(pred, fillable): (Named, bool)| {
             let tallies = tallies.next().expect("there is one for each prediction")?;
@@ -152,9 +154,7 @@ impl<'a> Truth<'a> {
         if !fillable {
             return Err(Fault::Holes { count, x: first % self.size.width, y: first / self.size.width }.into());
         }
-        let mut pairs = pred.flow.to_pairs()?;
-        fill(pairs.values_mut(), self.size.width);
-        let filled = Named { flow: Flow::of_pairs(pairs, self.size), place: pred.place.clone() };
+        let filled = Named { flow: filled(&pred.flow)?, place: pred.place.clone() };
         let mut again = self.sweep(&[&filled]).remove(0)?;
         again.iter_mut().zip(tallies).for_each(|(again, before)| again.holes = before.holes);
         Ok(again)
@@ -185,8 +185,7 @@ impl<'a> Truth<'a> {
         let truths = truths.collect::<Result<Vec<_>>>()?;
         let masks = self.masks.iter().map(|mask| band_bits(&mask.view(), &pixels)).collect::<Result<Vec<_>>>()?;
         let masks: Vec<&Bits> = masks.iter().collect();
-        let excluded = self.excluded.as_ref().map(|mask| band_bits(&mask.view(), &pixels)).transpose()?;
-        let valid = excluded.map(|bits| bits.map(|word| !word));
+        let valid = scored_bits(None, self.excluded.as_ref().map(Mask::view), &pixels)?;
         let tally = |named: &&Named| {
             let held = named.flow.band(&pixels).map_err(|error| error.at(&named.place))?;
             let against = truths.iter().map(|truth| {

@@ -47,6 +47,17 @@ pub fn band_bits(mask: &View, pixels: &Range<usize>) -> Result<Bits> {
     Ok(bits)
 }
 
+/// The pixels of a band that are `valid` and not `excluded`, or none if neither mask is given.
+#[inline]
+pub fn scored_bits(valid: Option<View>, excluded: Option<View>, pixels: &Range<usize>) -> Result<Option<Bits>> {
+    let mut bits = valid.map(|valid| band_bits(&valid, pixels)).transpose()?;
+    if let Some(excluded) = excluded {
+        let kept = bits.get_or_insert([u16::MAX; BAND / 16]).iter_mut();
+        kept.zip(band_bits(&excluded, pixels)?).for_each(|(kept, excluded)| *kept &= !excluded);
+    }
+    Ok(bits)
+}
+
 /// Whether a value is set, and whether it is a whole number.
 #[inline(always)]
 fn judge(value: f32) -> (bool, bool) {

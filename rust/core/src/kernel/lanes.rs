@@ -1,17 +1,20 @@
-//! A sum whose order of additions is the same for every vector width.
+//! Sums and counts in vector lanes, with an order of additions that is the same for every vector width.
+//!
+//! Pixel i is added to lane i mod 16: in the pixels' own precision within a strip, in float64 from strip to strip.
 
 use super::stage::Vector;
-use crate::simd::Real;
+use crate::{simd::Real, view::STRIP};
 use fearless_simd::prelude::*;
 
 pub const LANES: usize = 16;
+/// Groups of [`LANES`] pixels in a strip.
+pub const BLOCKS: usize = STRIP / LANES;
 
-/// Pixel i is added to lane i mod 16: in `T` within a strip, in float64 from strip to strip.
-pub struct LaneSum<S: Simd, T: Real> {
-    /// The first [`Self::PARTS`] vectors make up the 16 lanes.
-    strip: [Vector<S, T>; LANES / 2],
-    total: [f64; LANES],
-}
+pub type Mask<S, T> = <Vector<S, T> as SimdBase<S>>::Mask;
+
+/// The sum of one strip. The first [`Self::PARTS`] vectors make up the 16 lanes.
+#[derive(Clone, Copy)]
+pub struct LaneSum<S: Simd, T: Real>([Vector<S, T>; LANES / 2]);
 
 impl<S: Simd, T: Real> LaneSum<S, T> {
     pub const WIDTH: usize = Vector::<S, T>::LEN;
@@ -19,27 +22,79 @@ impl<S: Simd, T: Real> LaneSum<S, T> {
 
     #[inline(always)]
     pub fn new(simd: S) -> Self {
-        Self { strip: [splat(simd, 0.0); LANES / 2], total: [0.0; LANES] }
+        Self([splat(simd, 0.0); LANES / 2])
     }
 
     #[inline(always)]
     pub fn add(&mut self, part: usize, values: Vector<S, T>) {
-        self.strip[part] += values;
+        self.0[part] += values;
     }
 
+    /// The parts added together, which depends on the vector width.
     #[inline(always)]
-    pub fn end_strip(&mut self, simd: S) {
-        for part in 0..Self::PARTS {
-            let values = std::mem::replace(&mut self.strip[part], splat(simd, 0.0));
-            for (total, value) in self.total[part * Self::WIDTH..].iter_mut().zip(values.as_slice()) {
+    pub fn folded(&self) -> Vector<S, T> {
+        let mut sum = self.0[0];
+        for part in 1..Self::PARTS {
+            sum += self.0[part];
+        }
+        sum
+    }
+}
+
+/// The sum of strips.
+#[derive(Clone, Copy, Default)]
+pub struct Total([f64; LANES]);
+
+impl Total {
+    #[inline(always)]
+    pub fn add<S: Simd, T: Real>(&mut self, strip: &LaneSum<S, T>) {
+        for part in 0..LaneSum::<S, T>::PARTS {
+            let values = strip.0[part];
+            for (total, value) in self.0[part * LaneSum::<S, T>::WIDTH..].iter_mut().zip(values.as_slice()) {
                 *total += (*value).into();
             }
         }
     }
 
     #[inline(always)]
-    pub fn total(&self) -> f64 {
-        self.total.iter().sum()
+    pub fn value(&self) -> f64 {
+        self.0.iter().sum()
+    }
+}
+
+/// Counts the pixels of one band, in the cheapest way for the instruction set: one masked addition where there are
+/// mask registers, and elsewhere one subtraction of the mask, whose true lanes are −1.
+#[derive(Clone, Copy)]
+pub struct Counter<S: Simd, T: Real> {
+    added: Vector<S, T>,
+    subtracted: <Mask<S, T> as SimdMask<S>>::Ints,
+}
+
+impl<S: Simd, T: Real> Counter<S, T> {
+    const MASK_REGISTERS: bool = size_of::<Vector<S, T>>() == 64;
+
+    #[inline(always)]
+    pub fn new(simd: S) -> Self {
+        Self { added: splat(simd, 0.0), subtracted: Mask::<S, T>::splat(simd, false).to_vector() }
+    }
+
+    #[inline(always)]
+    pub fn add(&mut self, mask: Mask<S, T>) {
+        if Self::MASK_REGISTERS {
+            self.added = mask.select(self.added + T::from(1.0), self.added);
+        } else {
+            self.subtracted -= mask.to_vector();
+        }
+    }
+
+    #[inline(always)]
+    pub fn total(self) -> u64 {
+        if Self::MASK_REGISTERS {
+            return self.added.reduce_sum().into() as u64;
+        }
+        // Counts are below 2^16, so the rest of a lane is zero whatever its width.
+        let bytes = self.subtracted.to_bytes();
+        bytes.as_slice().as_chunks().0.iter().map(|half| u64::from(u16::from_ne_bytes(*half))).sum()
     }
 }
 

@@ -5,6 +5,7 @@ pub mod angle;
 mod lanes;
 mod pass;
 pub mod region;
+mod rowwise;
 pub mod stage;
 #[cfg(test)]
 mod tests;

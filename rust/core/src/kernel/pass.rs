@@ -1,7 +1,8 @@
 //! The one pass that compares a prediction with its ground truth.
 
 use super::{
-    lanes::{LANES, LaneSum, splat},
+    lanes::{BLOCKS, Counter, LANES, LaneSum, Mask, Total, splat},
+    rowwise::Rowwise,
     stage::{Stage, Strip, Vector},
 };
 use crate::{
@@ -82,18 +83,182 @@ impl<'a, T> Detail<'a, T> {
 
 /// Compares one band. [`Sums::survey`] is filled only with `SURVEY`.
 pub fn compare<T: Real, const N: usize, const SURVEY: bool>(band: &Band<N>, detail: Option<&mut Detail<T>>) -> Sums {
+    let (pred, gt) =
+        (Rowwise::of(&band.pred, &band.pixels), band.gt.each_ref().map(|gt| Rowwise::of(gt, &band.pixels)));
+    let band = &Band { pred: pred.view(), gt: gt.each_ref().map(Rowwise::view), pixels: band.pixels.clone(), ..*band };
     match detail {
         None => dispatch!(level(), simd => pass::<_, T, N, SURVEY>(simd, band, None)),
         Some(detail) => dispatch!(level(), simd => pass::<_, T, N, SURVEY>(simd, band, Some(detail))),
     }
 }
 
-type Mask<S, T> = <Vector<S, T> as SimdBase<S>>::Mask;
+/// Most strips are known throughout and have no hole, and testing each pixel for that is 40 % of the work. So a strip
+/// is first taken on trust, and done again with care if what came out shows that it was needed. Care then lasts until a
+/// strip is known throughout again. Both ways give the same bits.
+#[inline(always)]
+fn pass<S: Simd, T: Real, const N: usize, const SURVEY: bool>(
+    simd: S,
+    band: &Band<N>,
+    mut detail: Option<&mut Detail<T>>,
+) -> Sums {
+    let (mut pred_stage, mut gt_stages) = (Stage::<T>::default(), [(); N].map(|()| Stage::<T>::default()));
+    let (mut counts, mut sums) = ([Counter::<S, T>::new(simd); 5], [Total::default(); 4]);
+    let (mut trusting, mut trusted, mut seen) = (band.max_flow.is_none(), 0, 0);
+    for (index, pixels) in strips(&band.pixels).enumerate() {
+        let pred = pred_stage.strip(&band.pred, &pixels);
+        let mut gt = [pred; N];
+        for ((gt, stage), view) in gt.iter_mut().zip(&mut gt_stages).zip(&band.gt) {
+            *gt = stage.strip(view, &pixels);
+        }
+        let valid =
+            band.valid.map(|bits| &bits.as_chunks::<BLOCKS>().0[index]).filter(|bits| **bits != [u16::MAX; BLOCKS]);
+        let work = Work { pred, gt, valid, index, rule: band.rule, max_flow: band.max_flow };
+        let mut found = None;
+        if N == 1 && trusting && valid.is_none() {
+            // The arms are alike, but each is compiled for what it has matched, without branches in its loop.
+            macro_rules! trust {
+                ($work:expr) => {
+                    strip::<S, T, N, SURVEY, false>(simd, &$work, counts, &mut detail)
+                };
+            }
+            let tried = match (pred, gt[0], band.rule) {
+                (Strip::Pairs(pred), Strip::Pairs(gt), Rule::Paper) if size_of::<T>() == 4 => {
+                    trust!(Work { pred: Strip::Pairs(pred), gt: [Strip::Pairs(gt); N], rule: Rule::Paper, ..work })
+                }
+                (Strip::Planes(pu, pv), Strip::Planes(gu, gv), Rule::Paper) if size_of::<T>() == 4 => {
+                    trust!(Work {
+                        pred: Strip::Planes(pu, pv),
+                        gt: [Strip::Planes(gu, gv); N],
+                        rule: Rule::Paper,
+                        ..work
+                    })
+                }
+                _ => trust!(work),
+            };
+            if tried.is_ordinary() {
+                (found, trusted) = (Some(tried), trusted + STRIP as u64);
+            }
+        }
+        let found = match found {
+            Some(found) => found,
+            None => {
+                let found = strip::<S, T, N, SURVEY, true>(simd, &work, counts, &mut detail);
+                trusting = band.max_flow.is_none() && found.all_known.all_true();
+                found
+            }
+        };
+        counts = found.counts;
+        for (sum, lanes) in sums.iter_mut().zip(&found.sums).take(if SURVEY { 4 } else { 1 }) {
+            sum.add(lanes);
+        }
+        seen += STRIP as u64;
+    }
+    Sums {
+        pixels: trusted + counts[0].total(),
+        error: sums[0].value(),
+        outliers: seen - counts[1].total(),
+        bad: [seen - counts[2].total(), seen - counts[3].total(), seen - counts[4].total()],
+        survey: [sums[1].value(), sums[2].value(), sums[3].value()],
+    }
+}
+
+/// One strip of a band.
+struct Work<'a, T, const N: usize> {
+    pred: Strip<'a, T>,
+    gt: [Strip<'a, T>; N],
+    valid: Option<&'a [u16; BLOCKS]>,
+    index: usize,
+    rule: Rule,
+    max_flow: Option<f32>,
+}
+
+struct Found<S: Simd, T: Real> {
+    /// Scored pixels, inliers, and errors within 1, 3 and 5, so far in the band. A pixel that is not scored gets an
+    /// error of 0 and a hole fails every comparison, so counting the good pixels needs no further masking.
+    counts: [Counter<S, T>; 5],
+    /// Of the error, and of the ground truth's u, v and speed.
+    sums: [LaneSum<S, T>; 4],
+    /// Kept only on trust.
+    top_speed: Vector<S, T>,
+    /// Kept only with care.
+    all_known: Mask<S, T>,
+}
+
+impl<S: Simd, T: Real> Found<S, T> {
+    /// If speeds and errors are all under 1e8, no component is beyond 1e9. A NaN on either side reaches the errors.
+    #[inline(always)]
+    fn is_ordinary(&self) -> bool {
+        (self.sums[0].folded() + self.top_speed).simd_lt(T::nearest(1e8)).all_true()
+    }
+}
+
+#[inline(always)]
+fn strip<S: Simd, T: Real, const N: usize, const SURVEY: bool, const CARE: bool>(
+    simd: S,
+    work: &Work<T, N>,
+    counts: [Counter<S, T>; 5],
+    detail: &mut Option<&mut Detail<T>>,
+) -> Found<S, T> {
+    let (width, parts) = (LaneSum::<S, T>::WIDTH, LaneSum::<S, T>::PARTS);
+    let (zero, nan): (Vector<S, T>, Vector<S, T>) = (splat(simd, 0.0), splat(simd, f64::NAN));
+    let mut found =
+        Found { counts, sums: [LaneSum::new(simd); 4], top_speed: zero, all_known: SimdMask::splat(simd, true) };
+    for block in 0..BLOCKS {
+        let mut bits = [0; 5];
+        for part in 0..parts {
+            let at = block * LANES + part * width;
+            let Pixels { mut known, mut square, longest, mut survey } = measure::<S, T, N, CARE>(simd, work, at);
+            if CARE {
+                found.all_known &= known;
+                if let Some(valid) = work.valid {
+                    known &= Mask::<S, T>::from_bitmask(simd, u64::from(valid[block]) >> (part * width));
+                }
+                if let Some(max_flow) = work.max_flow {
+                    known &= longest.simd_lt(T::from(max_flow));
+                }
+                square = known.select(square, zero);
+                for values in &mut survey {
+                    *values = known.select(*values, zero);
+                }
+                found.counts[0].add(known);
+            } else {
+                found.top_speed = found.top_speed.max(longest);
+            }
+            let error = square.sqrt();
+            let inlier = inliers::<S, T>(work.rule, error, if CARE { known.select(longest, zero) } else { longest });
+            let within = [error.simd_le(T::from(1.0)), error.simd_le(T::from(3.0)), error.simd_le(T::from(5.0))];
+            for (count, mask) in found.counts[1..].iter_mut().zip([inlier, within[0], within[1], within[2]]) {
+                count.add(mask);
+            }
+            found.sums[0].add(part, error);
+            if SURVEY {
+                for (sum, values) in found.sums[1..].iter_mut().zip(survey) {
+                    sum.add(part, values);
+                }
+            }
+            if let Some(detail) = detail {
+                let shown = if CARE { known.select(error, nan) } else { error };
+                shown.store_slice(&mut detail.errors[work.index * STRIP..][..STRIP][at..at + width]);
+                let (slow, fast) = (survey[2].simd_lt(T::from(10.0)), survey[2].simd_ge(T::from(40.0)));
+                for (bits, mask) in bits.iter_mut().zip([known, inlier, within[0], slow, fast]) {
+                    *bits |= (mask.to_bitmask() as u16) << (part * width);
+                }
+            }
+        }
+        if let Some(detail) = detail {
+            let word = (work.index * BLOCKS + block) % (BAND / LANES);
+            (detail.scored[word], detail.outlier[word], detail.above_1px[word]) = (bits[0], !bits[1], !bits[2]);
+            (detail.slow[word], detail.fast[word]) = (bits[3], bits[4]);
+        }
+    }
+    found
+}
 
 /// What is known of one vector of pixels.
 struct Pixels<S: Simd, T: Real> {
     known: Mask<S, T>,
-    error: Vector<S, T>,
+    /// Of the error; NaN at a hole.
+    square: Vector<S, T>,
     /// The length of the longest true vector.
     longest: Vector<S, T>,
     /// u, v and length of the true vectors, averaged.
@@ -101,15 +266,17 @@ struct Pixels<S: Simd, T: Real> {
 }
 
 #[inline(always)]
-fn measure<S: Simd, T: Real, const N: usize>(simd: S, pred: Strip<T>, gt: &[Strip<T>; N], at: usize) -> Pixels<S, T> {
+fn measure<S: Simd, T: Real, const N: usize, const CARE: bool>(simd: S, work: &Work<T, N>, at: usize) -> Pixels<S, T> {
     let limit: Vector<S, T> = splat(simd, UNKNOWN_BEYOND.into());
-    let (pu, pv) = pred.load(simd, at);
+    let (pu, pv) = work.pred.load(simd, at);
     let (mut known, mut nearest, mut longest, mut survey) = (SimdMask::splat(simd, true), limit, limit, [limit; 3]);
-    for (index, gt) in gt.iter().enumerate() {
+    for (index, gt) in work.gt.iter().enumerate() {
         let (gu, gv) = gt.load(simd, at);
         let (du, dv) = (pu - gu, pv - gv);
         let (square, length) = (du * du + dv * dv, (gu * gu + gv * gv).sqrt());
-        known &= gu.abs().simd_le(limit) & gv.abs().simd_le(limit);
+        if CARE {
+            known &= gu.abs().simd_le(limit) & gv.abs().simd_le(limit);
+        }
         if index == 0 {
             (nearest, longest, survey) = (square, length, [gu, gv, length]);
         } else {
@@ -121,100 +288,19 @@ fn measure<S: Simd, T: Real, const N: usize>(simd: S, pred: Strip<T>, gt: &[Stri
         let share = T::nearest(1.0 / N as f64);
         survey = [survey[0] * share, survey[1] * share, survey[2] * share];
     }
-    // A NaN in the prediction reaches the error by itself.
-    let hole = pu.abs().max(pv.abs()).simd_gt(limit);
-    Pixels { known, error: hole.select(splat(simd, f64::NAN), nearest.sqrt()), longest, survey }
+    if CARE {
+        // A NaN in the prediction reaches the error by itself.
+        nearest = pu.abs().max(pv.abs()).simd_gt(limit).select(splat(simd, f64::NAN), nearest);
+    }
+    Pixels { known, square: nearest, longest, survey }
 }
 
 #[inline(always)]
 fn inliers<S: Simd, T: Real>(rule: Rule, error: Vector<S, T>, length: Vector<S, T>) -> Mask<S, T> {
     let (three, share) = (T::nearest(3.0), T::nearest(0.05));
     match rule {
-        Rule::Paper => error.simd_lt(three) | error.simd_lt(length * share),
+        Rule::Paper => error.simd_lt((length * share).max(three)),
         Rule::Devkit => error.simd_le(three) | (error / length).simd_lt(share),
-        Rule::Spring => error.simd_le(three) | error.simd_le(length * share),
-    }
-}
-
-#[inline(always)]
-fn pass<S: Simd, T: Real, const N: usize, const SURVEY: bool>(
-    simd: S,
-    band: &Band<N>,
-    mut detail: Option<&mut Detail<T>>,
-) -> Sums {
-    let (width, parts) = (LaneSum::<S, T>::WIDTH, LaneSum::<S, T>::PARTS);
-    let (zero, nan): (Vector<S, T>, Vector<S, T>) = (splat(simd, 0.0), splat(simd, f64::NAN));
-    let (mut pred_stage, mut gt_stages) = (Stage::<T>::default(), [(); N].map(|()| Stage::<T>::default()));
-    let mut error_sum = LaneSum::<S, T>::new(simd);
-    let mut survey = [LaneSum::<S, T>::new(simd), LaneSum::new(simd), LaneSum::new(simd)];
-    // Scored pixels, inliers, and errors within 1, 3 and 5. A pixel that is not scored gets an error of 0, and a hole
-    // fails every comparison, so counting the good pixels needs no further masking.
-    let mut counts = [Mask::<S, T>::splat(simd, false).to_vector(); 5];
-    let mut seen = 0;
-    for (strip, pixels) in strips(&band.pixels).enumerate() {
-        let pred = pred_stage.strip(&band.pred, &pixels);
-        let mut gt = [pred; N];
-        for ((gt, stage), view) in gt.iter_mut().zip(&mut gt_stages).zip(&band.gt) {
-            *gt = stage.strip(view, &pixels);
-        }
-        for block in 0..STRIP / LANES {
-            let word = (strip * STRIP / LANES + block) % (BAND / LANES);
-            let mut bits = [0; 5];
-            for part in 0..parts {
-                let at = block * LANES + part * width;
-                let mut found = measure(simd, pred, &gt, at);
-                if let Some(valid) = band.valid {
-                    found.known &= Mask::<S, T>::from_bitmask(simd, u64::from(valid[word]) >> (part * width));
-                }
-                if let Some(max_flow) = band.max_flow {
-                    found.known &= found.longest.simd_lt(T::from(max_flow));
-                }
-                let error = found.known.select(found.error, zero);
-                let inlier = inliers::<S, T>(band.rule, error, found.longest);
-                let within = |limit| error.simd_le(T::nearest(limit));
-                error_sum.add(part, error);
-                for (count, mask) in counts.iter_mut().zip([found.known, inlier, within(1.0), within(3.0), within(5.0)])
-                {
-                    *count -= mask.to_vector();
-                }
-                if SURVEY {
-                    for (sum, values) in survey.iter_mut().zip(found.survey) {
-                        sum.add(part, found.known.select(values, zero));
-                    }
-                }
-                if let Some(detail) = &mut detail {
-                    found.known.select(error, nan).store_slice(&mut detail.errors[strip * STRIP + at..][..width]);
-                    let (slow, fast) =
-                        (found.survey[2].simd_lt(T::nearest(10.0)), found.survey[2].simd_ge(T::nearest(40.0)));
-                    for (bits, mask) in bits.iter_mut().zip([found.known, inlier, within(1.0), slow, fast]) {
-                        *bits |= (mask.to_bitmask() as u16) << (part * width);
-                    }
-                }
-            }
-            if let Some(detail) = &mut detail {
-                (detail.scored[word], detail.outlier[word], detail.above_1px[word]) = (bits[0], !bits[1], !bits[2]);
-                (detail.slow[word], detail.fast[word]) = (bits[3], bits[4]);
-            }
-        }
-        error_sum.end_strip(simd);
-        if SURVEY {
-            for sum in &mut survey {
-                sum.end_strip(simd);
-            }
-        }
-        seen += STRIP as u64;
-    }
-    let mut totals = [0; 5];
-    for (total, count) in totals.iter_mut().zip(counts) {
-        // Counts are far below 2^16, so the other halves of a lane are zero whatever its width.
-        let bytes = count.to_bytes();
-        *total = bytes.as_slice().as_chunks().0.iter().map(|half| u64::from(u16::from_ne_bytes(*half))).sum();
-    }
-    Sums {
-        pixels: totals[0],
-        error: error_sum.total(),
-        outliers: seen - totals[1],
-        bad: [seen - totals[2], seen - totals[3], seen - totals[4]],
-        survey: [survey[0].total(), survey[1].total(), survey[2].total()],
+        Rule::Spring => error.simd_le((length * share).max(three)),
     }
 }

@@ -1,8 +1,8 @@
 //! Sums and counts over the pixels that a bit mask picks from one band.
 
 use super::{
-    lanes::{LANES, LaneSum, splat},
-    stage::{Vector, load},
+    lanes::{BLOCKS, LANES, LaneSum, Mask, Total, splat},
+    stage::load,
 };
 use crate::{
     simd::{Real, level, vectorised},
@@ -16,20 +16,21 @@ pub fn sum_where<T: Real>(values: &[T], picked: &[u16]) -> f64 {
 
 #[inline(always)]
 fn sum<S: Simd, T: Real>(simd: S, values: &[T], picked: &[u16]) -> f64 {
-    let (mut sum, width) = (LaneSum::<S, T>::new(simd), LaneSum::<S, T>::WIDTH);
-    for (values, picked) in values.as_chunks::<STRIP>().0.iter().zip(picked.as_chunks::<{ STRIP / LANES }>().0) {
-        if *picked == [0; STRIP / LANES] {
+    let (mut total, width) = (Total::default(), LaneSum::<S, T>::WIDTH);
+    for (values, picked) in values.as_chunks::<STRIP>().0.iter().zip(picked.as_chunks::<BLOCKS>().0) {
+        if *picked == [0; BLOCKS] {
             continue;
         }
+        let mut sum = LaneSum::<S, T>::new(simd);
         for (block, bits) in picked.iter().enumerate() {
             for part in 0..LaneSum::<S, T>::PARTS {
-                let mask = <Vector<S, T> as SimdBase<S>>::Mask::from_bitmask(simd, u64::from(*bits) >> (part * width));
+                let mask = Mask::<S, T>::from_bitmask(simd, u64::from(*bits) >> (part * width));
                 sum.add(part, mask.select(load(simd, values, block * LANES + part * width), splat(simd, 0.0)));
             }
         }
-        sum.end_strip(simd);
+        total.add(&sum);
     }
-    sum.total()
+    total.value()
 }
 
 /// The number of pixels in both masks.

@@ -2,7 +2,7 @@
 
 use crate::{
     simd::{Real, vectorised},
-    view::{Packing, STRIP, Sample, Strided, View},
+    view::{Grid, Packing, STRIP, Sample, Strided, View},
 };
 use bytemuck::Pod;
 use fearless_simd::prelude::*;
@@ -45,10 +45,23 @@ impl<T: Real> Stage<T> {
     /// The strip `pixels` of `view`. A short one is filled up with unknown flow.
     #[inline(always)]
     pub fn strip<'a>(&'a mut self, view: &View<'a>, pixels: &Range<usize>) -> Strip<'a, T> {
-        in_place(view, pixels).unwrap_or_else(|| {
+        in_place(view, pixels).unwrap_or_else(|| self.staged(view, pixels))
+    }
+
+    /// Values that lie side by side stay so, which takes no shuffling.
+    #[inline(never)]
+    fn staged(&mut self, view: &View, pixels: &Range<usize>) -> Strip<'_, T> {
+        let Grid { sample, column, channel, .. } = view.grid;
+        if channel != sample.bytes() as isize || column != 2 * channel {
             let [u, v] = self.planes(view, pixels);
-            Strip::Planes(u, v)
-        })
+            return Strip::Planes(u, v);
+        }
+        let pairs: &mut [T; 2 * STRIP] = bytemuck::cast_mut(&mut self.0);
+        for (offset, place) in view.pieces(pixels) {
+            convert(view, offset, &mut pairs[2 * place.start..2 * place.end]);
+        }
+        pairs[2 * pixels.len()..].fill(f32::NAN.into());
+        Strip::Pairs(pairs)
     }
 
     /// The same, always as all of u and all of v.
@@ -58,6 +71,10 @@ impl<T: Real> Stage<T> {
         for (offset, place) in view.pieces(pixels) {
             let (u, v) = (&mut u[place.clone()], &mut v[place]);
             match view.grid.sample {
+                sample if view.grid.column == sample.bytes() as isize => {
+                    convert(view, offset, u);
+                    convert(view, offset + view.grid.channel, v);
+                }
                 Sample::F16 => vectorised!(gather(view, offset, u, v, |bits| widen_f16(bits).into())),
                 Sample::Bf16 => vectorised!(gather(view, offset, u, v, |bits| widen_bf16(bits).into())),
                 Sample::F32 => vectorised!(gather(view, offset, u, v, |value: f32| value.into())),
@@ -93,6 +110,50 @@ fn aligned<A: Pod>(bytes: &[u8], offset: isize) -> Option<&A> {
     bytemuck::try_from_bytes(&bytes[offset as usize..][..size_of::<A>()]).ok()
 }
 
+/// Fills `out` from values that lie side by side.
+fn convert<T: Real>(view: &View, offset: isize, out: &mut [T]) {
+    let bytes = &view.bytes[offset as usize..][..out.len() * view.grid.sample.bytes()];
+    macro_rules! copy {
+        ($value:expr) => {
+            vectorised!(for (out, bytes) in out.iter_mut().zip(bytes.as_chunks().0) {
+                *out = $value(*bytes);
+            })
+        };
+    }
+    match view.grid.sample {
+        Sample::F16 if widen_in_hardware(bytes, out) => {}
+        Sample::F16 => copy!(|bytes| widen_f16(u16::from_ne_bytes(bytes)).into()),
+        Sample::Bf16 => copy!(|bytes| widen_bf16(u16::from_ne_bytes(bytes)).into()),
+        Sample::F32 => copy!(|bytes| f32::from_ne_bytes(bytes).into()),
+        Sample::F64 => copy!(|bytes| T::nearest(f64::from_ne_bytes(bytes))),
+        Sample::Packed(_) | Sample::Whole(_) => unreachable!("these never lie side by side"),
+    }
+}
+
+/// Widens float16 to float32 with the CPU's own instruction, if it has one. The SIMD library has no such operation, and
+/// the `half` crate makes a call for every eight values, which takes three times as long as scoring them.
+#[cfg(target_arch = "x86_64")]
+fn widen_in_hardware<T: Real>(bytes: &[u8], out: &mut [T]) -> bool {
+    fearless_simd::kernel!(
+        fn widen(_avx2: Avx2, bytes: &[u8], out: &mut [f32]) {
+            let ((eights, rest), (whole, tail)) = (bytes.as_chunks::<16>(), out.as_chunks_mut::<8>());
+            for (out, bytes) in whole.iter_mut().zip(eights) {
+                *out = bytemuck::cast(std::arch::x86_64::_mm256_cvtph_ps(bytemuck::cast(*bytes)));
+            }
+            for (out, bytes) in tail.iter_mut().zip(rest.as_chunks().0) {
+                *out = widen_f16(u16::from_ne_bytes(*bytes));
+            }
+        }
+    );
+    let avx2 = crate::simd::level().as_avx2().filter(|_| size_of::<T>() == 4);
+    avx2.map(|avx2| widen(avx2, bytes, bytemuck::cast_slice_mut(out))).is_some()
+}
+
+#[cfg(not(target_arch = "x86_64"))]
+fn widen_in_hardware<T: Real>(_bytes: &[u8], _out: &mut [T]) -> bool {
+    false
+}
+
 #[inline(always)]
 fn gather<R: Pod, T>(view: &View, offset: isize, u: &mut [T], v: &mut [T], value: impl Fn(R) -> T) {
     let (one, column, channel) = (size_of::<R>() as isize, view.grid.column, view.grid.channel);
@@ -111,7 +172,6 @@ fn gather<R: Pod, T>(view: &View, offset: isize, u: &mut [T], v: &mut [T], value
         Some((3, true)) => copy!(3 * one, one),
         Some((4, true)) => copy!(4 * one, one),
         Some((-2, true)) => copy!(-2 * one, one),
-        Some((1, _)) => copy!(one, channel),
         Some((2, _)) => copy!(2 * one, channel),
         Some((-1, _)) => copy!(-one, channel),
         _ => copy!(column, channel),

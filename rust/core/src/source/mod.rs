@@ -9,10 +9,11 @@ mod zip;
 pub use blob::Blob;
 pub use slice::Slice;
 
-use crate::{Error, Result, error::ensure, pool::Progress};
+use crate::{Error, Fault, Result, error::ensure, pool::Progress};
 use std::{
     collections::HashMap,
     ffi::OsStr,
+    io,
     path::{Path, PathBuf},
 };
 
@@ -86,7 +87,7 @@ fn inside(archive: &Path, name: &OsStr) -> String {
 }
 
 fn absent() -> Error {
-    Error::format("the archive has no such member")
+    Fault::Io(io::Error::new(io::ErrorKind::NotFound, "the archive has no such member").into()).into()
 }
 
 enum Members {

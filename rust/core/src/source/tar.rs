@@ -1,7 +1,7 @@
 //! Tar archives: an index for plain ones, a single pass for compressed ones.
 
 use super::slice::Slice;
-use crate::{Error, Result, error::ensure, pool::Progress};
+use crate::{Error, Fault, Result, pool::Progress};
 use std::{
     cell::Cell,
     io::{self, Read, Seek, SeekFrom},
@@ -125,15 +125,22 @@ pub fn index(slice: &Slice, progress: &Progress) -> Result<Vec<(Vec<u8>, Content
         members.extend(Content::of(&entry).map(|content| (entry.path_bytes().into_owned(), content)));
         Ok::<_, Error>(())
     });
-    check_whole(archive.into_inner().ran_out, members.last().map(|(name, _)| name))?;
-    listed.map(|()| members)
+    let ran_out = archive.into_inner().ran_out;
+    explained(listed, ran_out, members.last().map(|(name, _)| name))?;
+    Ok(members)
 }
 
-/// A whole tar ends with a block of zeros, so reading it never meets the end of the data.
-fn check_whole(ran_out: bool, last: Option<&Vec<u8>>) -> Result<()> {
-    let member = last.map(|name| format!(" in or after {}", String::from_utf8_lossy(name).escape_debug()));
-    ensure!(!ran_out, "the tar archive is cut short{}", member.unwrap_or_default());
-    Ok(())
+/// Says how far reading got. A whole tar ends with a block of zeros, so reading it never meets the end of the data.
+fn explained<T>(outcome: Result<T>, ran_out: bool, last: Option<&Vec<u8>>) -> Result<T> {
+    let cause = match outcome {
+        _ if ran_out => "the data is cut short".into(),
+        Err(Error { fault: Fault::Format(cause), .. }) => cause,
+        other => return other,
+    };
+    Err(Error::format(match last {
+        Some(name) => format!("{cause}, in or after {}", String::from_utf8_lossy(name).escape_debug()),
+        None => format!("this holds no tar archive, or not the start of one: {cause}"),
+    }))
 }
 
 /// A member's length and bytes, or why it has none.
@@ -175,14 +182,7 @@ pub fn scan(
     };
     let reached_end = read_all();
     let mut rest = archive.into_inner();
-    check_whole(rest.ran_out, last.as_ref())?;
-    let place = |error: Error| match (&error.fault, &last) {
-        (crate::Fault::Format(cause), Some(name)) => {
-            Error::format(format!("{cause}, in or after {}", String::from_utf8_lossy(name).escape_debug()))
-        }
-        _ => error,
-    };
-    if reached_end.map_err(place)? {
+    if explained(reached_end, rest.ran_out, last.as_ref())? {
         drain(&mut rest, &mut io::sink())?;
     }
     Ok(())
