@@ -26,8 +26,13 @@ if TYPE_CHECKING:
     from flowscore.merging import merge
     from flowscore.metrics import Score, aee, epe_map, fl_all, score
     from flowscore.model import evaluate_model
+    from flowscore.packing import pack
+    from flowscore.pictures import error_to_image, flow_to_image, show
+    from flowscore.reporting.comparison import compare
+    from flowscore.reporting.page import report
+    from flowscore.reporting.tables import table
     from flowscore.result import Result
-    from flowscore.submission import check, pack
+    from flowscore.submission import check
 
 _HOMES = {
     "accumulator": "Accumulator",
@@ -38,8 +43,13 @@ _HOMES = {
     "merging": "merge",
     "metrics": "Score aee epe_map fl_all score",
     "model": "evaluate_model",
+    "pictures": "error_to_image flow_to_image show",
+    "reporting.comparison": "compare",
+    "reporting.page": "report",
+    "reporting.tables": "table",
     "result": "Result",
-    "submission": "check pack",
+    "packing": "pack",
+    "submission": "check",
 }
 __all__ = [
     "Accumulator",
@@ -50,18 +60,24 @@ __all__ = [
     "__version__",
     "aee",
     "check",
+    "compare",
     "convert",
     "epe_map",
+    "error_to_image",
     "errors",
     "evaluate",
     "evaluate_many",
     "evaluate_model",
     "fl_all",
+    "flow_to_image",
     "info",
     "merge",
     "pack",
     "read",
+    "report",
     "score",
+    "show",
+    "table",
     "write",
 ]
 

@@ -14,27 +14,27 @@ Array = NDArray[Any]
 
 # NumPy has no bfloat16; the core takes any two-byte record for one.
 _BFLOAT16 = np.dtype([("bfloat16", np.uint16)])
-_FLOATS = frozenset(map(np.dtype, (np.float16, np.float32, np.float64, _BFLOAT16)))
+_FLOATS = frozenset({_BFLOAT16, *(np.dtype(code) for code in "efd")})
 _MASKS = _FLOATS | {np.dtype(code) for code in "?bBhHiIlLqQ"}
 
 
 def as_flow(value: Any, name: str) -> Array:
     if type(value) is np.ndarray and value.dtype in _FLOATS:
         return value
-    array = _to_numpy(value, name)
+    array: Array = _to_numpy(value, name)
     if array.dtype not in _FLOATS:
         narrow = np.result_type(array.dtype, np.float32) == np.float32
         array = array.astype(np.float32 if narrow else np.float64)
-    return array.filled(np.nan) if _is_masked(array) else array
+    return np.ma.filled(array, np.nan) if _is_masked(array) else array
 
 
 def as_mask(value: Any, name: str) -> Array:
     if type(value) is np.ndarray and value.dtype in _MASKS:
         return value
-    array = _to_numpy(value, name)
+    array: Array = _to_numpy(value, name)
     if array.dtype not in _MASKS:
         array = array.astype(np.float64)
-    return array.filled(0) if _is_masked(array) else array
+    return np.ma.filled(array, 0) if _is_masked(array) else array
 
 
 def optional_mask(value: Any, name: str) -> Array | None:

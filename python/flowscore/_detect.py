@@ -115,13 +115,7 @@ def _generic(tree: Tree, threads: int) -> Found:
     files: dict[str, tuple[str, Fields]] = {}
     for name in names:
         _add(files, stem(name).removeprefix(top), tree, name, {})
-    notes = (
-        [
-            f"{count(len(pictures), 'file')} among the ground truth, such as {min(pictures)}, ignored as pictures or masks"
-        ]
-        if pictures
-        else []
-    )
+    notes = [f"ground truth ignored as pictures or masks: {some(sorted(pictures), 3)}"] if pictures else []
     return Found(Generic, tree.root, files, notes)
 
 

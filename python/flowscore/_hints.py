@@ -19,8 +19,8 @@ WORTH_TELLING = 0.7
 # Each further step of a fix must leave at most this share, so that one which barely helps is not named.
 WORTH_A_STEP = 0.9
 SAMPLED_PIXELS = 4000
-# Factors that networks and formats are known for. A fitted scale within 15 % of one, or of its inverse, is that one.
-USUAL_SCALES = (2, 4, 8, 16, 20, 64)
+# Factors that networks and formats are known for. Any other one counts as a further step.
+USUAL_SCALES = [factor**power for factor in (1, 2, 4, 8, 20, 64) for power in (1.0, -1.0)]
 
 
 class Fix(NamedTuple):
@@ -30,7 +30,7 @@ class Fix(NamedTuple):
 
     @property
     def merit(self) -> float:
-        return self.aee / WORTH_A_STEP ** (len(self.transforms) + (self.scale != 1))
+        return self.aee / WORTH_A_STEP ** (len(self.transforms) + (self.scale != 1) + (self.scale not in USUAL_SCALES))
 
 
 def explain(pairs: Iterable[Sequence[Array]], run_aee: float, zero_aee: float, options: Checked) -> list[str]:
@@ -42,9 +42,8 @@ def explain(pairs: Iterable[Sequence[Array]], run_aee: float, zero_aee: float, o
         # Shrinking any wild prediction toward zero helps too; a fix must also beat zero flow clearly.
         if best.aee <= WORTH_TELLING * min(now, aee(np.zeros_like(gt), gt)) and best.aee < now:
             sampled = count(len(samples), "sampled frame")
-            return [
-                f"{_arguments(best, options)} would give an AEE of about {best.aee:.3f} instead of {now:.3f} (on {sampled})"
-            ]
+            gain = f"an AEE of about {best.aee:.3f} instead of {now:.3f}"
+            return [f"{_arguments(best, options)} would give {gain} (on {sampled})"]
     if run_aee < 0.95 * zero_aee:
         return []
     tried = ", and no change of scale, sign, order or direction of rows fits" if len(gt) else ""
@@ -57,7 +56,9 @@ def _sample(pred: Array, gt: Array) -> Array:
     step = max(1, math.isqrt(height * width // SAMPLED_PIXELS))
     finer = gt.shape[0] // height
     fields = [pred[::step, ::step], pred[::-1][::step, ::step], gt[:: step * finer, :: step * finer]]
-    sample = np.stack([*fields, np.broadcast_to(np.float32((width, height)), fields[0].shape)]).reshape(4, -1, 2)
+    sample = np.stack([*fields, np.broadcast_to(np.array((width, height), np.float32), fields[0].shape)]).reshape(
+        4, -1, 2
+    )
     return sample[:, ~np.isnan(sample).any(axis=(0, 2))]
 
 
@@ -65,7 +66,7 @@ def _fixes(upright: Array, flipped: Array, gt: Array, size: Array) -> Iterator[F
     true_speed = np.hypot(*gt.T)
     for flip, swap, denormalize in itertools.product((False, True), repeat=3):
         pred = (flipped if flip else upright)[:, :: -1 if swap else 1] * (size if denormalize else np.float32(1))
-        scales = {1.0, _fitted_scale(np.hypot(*pred.T), true_speed)}
+        scales = {1.0, *_fitted_scales(np.hypot(*pred.T), true_speed)}
         for scale, (negation, signs) in itertools.product(scales, _NEGATIONS.items()):
             steps = {"flip": flip, "swap": swap, negation: negation, "denormalize": denormalize}
             value = aee(pred * np.float32(scale) * np.array(signs, np.float32), gt)
@@ -77,16 +78,13 @@ def _fixes(upright: Array, flipped: Array, gt: Array, size: Array) -> Iterator[F
 _NEGATIONS = {"": (1, 1), "negate": (-1, -1), "negate-u": (-1, 1), "negate-v": (1, -1)}
 
 
-def _fitted_scale(speed: Array, true_speed: Array) -> float:
-    """The typical ratio of the speeds where there is motion; 1 unless it is far from that."""
+def _fitted_scales(speed: Array, true_speed: Array) -> list[float]:
+    """The typical ratio of the speeds where there is motion, and the usual scale nearest to it, unless it is near 1."""
     moving = (true_speed >= np.median(true_speed)) & (true_speed > 0) & (speed > 0)
     scale = float(np.median(true_speed[moving].astype(float) / speed[moving])) if moving.any() else 1.0
     if 0.7 < scale < 1 / 0.7 or not 1e-9 < scale < 1e9:
-        return 1.0
-    usual = min(
-        (factor**power for factor in USUAL_SCALES for power in (1, -1)), key=lambda one: abs(math.log(scale / one))
-    )
-    return float(usual if abs(scale / usual - 1) < 0.15 else f"{scale:.3g}")
+        return []
+    return [float(f"{scale:.3g}"), min(USUAL_SCALES, key=lambda usual: abs(math.log(scale / usual)))]
 
 
 def _arguments(fix: Fix, options: Checked) -> str:

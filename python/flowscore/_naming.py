@@ -36,7 +36,7 @@ class Namer:
         pattern: str | None = None,
         part: str | None = None,
     ) -> None:
-        """`known` are all frames that have ground truth, `ids` those that `{index}` counts, and `part` the only pass."""
+        """`known` are the frames with ground truth, `ids` those that `{index}` counts, and `part` the only pass."""
         self.dataset, self.known, self._ids, self._part = dataset, known, ids, part
         source = _translate(pattern, dataset) if pattern else dataset.prediction
         self._regex = re.compile(rf"(?<![^/])(?:{source})$", re.ASCII) if source else None
@@ -46,11 +46,14 @@ class Namer:
         """What the file `name`, in the folder `context`, predicts. The frame may be one without ground truth."""
         if self._regex is None:
             return self._by_path(stem(name))
-        path = context + (name if self._with_extension else stem(name))
+        # Generic ids are paths themselves, which the folders above the run must not be mistaken for.
+        path = (context if self.dataset.prediction else "") + (name if self._with_extension else stem(name))
         match = self._regex.search(path)
         if match is None or (frame := self._frame(match)) is None:
             return None
         wrapper = path[: match.start()]
+        if not self.dataset.prediction and "index" not in match.groupdict():
+            return self._by_path(wrapper + frame)
         # A pattern may spell out the pass; otherwise it is the folder just above the scene.
         folders = [wrapper[:-1].rpartition("/")[2], *match[0].split("/")[:-1]]
         part = next((folder for folder in map(str.lower, reversed(folders)) if folder in self.dataset.passes), "")
@@ -102,12 +105,12 @@ def _translate(pattern: str, dataset: Dataset) -> str:
     if unknown := set(fields) - _FIELDS.keys():
         raise OptionError(f"pattern has no field {min(unknown)}; use {{scene}}, {{frame}} and {{index}}")
     try:
-        complete = "{index}" in fields or dataset.frame_id({field[1:-1]: "1" for field in fields})
+        complete = "{index}" in fields or bool(dataset.frame_id({field[1:-1]: "1" for field in fields}))
     except KeyError:
         complete = False
     if not complete:
         raise OptionError(
-            f"pattern {pattern!r} does not identify a frame of {dataset.title}; use {{scene}} and {{frame}}, or {{index}}"
+            f"pattern {pattern!r} does not identify a frame of {dataset.title}; add {{scene}} or {{frame}}"
         )
     table = dict(_FIELDS)
     if "<frame>" in dataset.file:

@@ -66,10 +66,8 @@ def _check_one_run(listing: Listing, guesses: list[tuple[str, Guess]]) -> None:
 
 def nothing_paired(listing: Listing, pairing: Pairing, example: str) -> PairingError:
     found = f"found {some(listing.names, 3)}" if listing.names else "found no flow file"
-    advice = "; --pattern describes other names" if listing.names else ""
-    return PairingError(
-        f"{listing.path}: no prediction for any frame: looked for names like {example} and {found}{_ignored(pairing) or advice}"
-    )
+    advice = _ignored(pairing) + ("; --pattern describes other names" if listing.names else "")
+    return PairingError(f"{listing.path}: no predictions: looked for names like {example} and {found}{advice}")
 
 
 def check_complete(listing: Listing, pairing: Pairing, part: str, wanted: list[str]) -> None:
@@ -83,4 +81,5 @@ def check_complete(listing: Listing, pairing: Pairing, part: str, wanted: list[s
 def _ignored(pairing: Pairing) -> str:
     if not pairing.pictures:
         return ""
-    return f"; ignored {count(len(pairing.pictures), 'file')} like {pairing.pictures[0]}: a picture, or flow saved in 8 bits"
+    ignored = f"{count(len(pairing.pictures), 'file')} like {pairing.pictures[0]}"
+    return f"; ignored {ignored}: a picture, or flow saved in 8 bits"

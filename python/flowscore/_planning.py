@@ -63,6 +63,9 @@ class Planner:
             members = [(number, tree.root + names[0]) for number in self.numbers]
             part, (_, expected) = self.truth.options.get("sintel_pass", ""), self.truth.wanted(self.truth.ids)
             return Plan(run, tree.source, {part: members}, {part: expected}, self._encoding_notes(names), inputs)
+        if tree.single:
+            listing = Listing(run.path, "", [tree.root + names[0]], lambda _: set())
+            return self.paired(run, tree.source, "", listing, inputs)
         listing = Listing(run.path, tree.context, names, partial(tree.pictures, threads=self.threads))
         return self.paired(run, tree.source, tree.root, listing, inputs)
 

@@ -57,7 +57,7 @@ class Scorer:
         gt_encoding = options.get("gt_encoding", None if dataset.name == "generic" else "kitti")
         reading = Reading(
             gt_encoding,
-            options.get("pred_encoding", gt_encoding or "kitti"),
+            options.get("pred_encoding") or gt_encoding or "kitti",
             options.get("holes", dataset.holes),
             options.get("unpad"),
             options.get("transform", []),

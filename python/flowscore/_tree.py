@@ -40,7 +40,7 @@ def slashed(path: Path) -> str:
 
 def split_archive(path: Path) -> tuple[str, str]:
     """Splits a path into the file or folder that exists, and what is meant inside it if that is a file."""
-    outer, inner = slashed(path), []
+    outer, inner = slashed(path), list[str]()
     while os.fspath(path) and not os.path.exists(outer) and posixpath.dirname(outer) != outer:
         outer, last = posixpath.split(outer)
         inner.insert(0, last)
@@ -58,6 +58,7 @@ class Tree:
         file: The path of the archive, if that is one.
         root: What goes before a name to make it a member of `source`: nothing, or a folder and a slash.
         names: The files, relative to `root`. None for a compressed tar that was not spooled.
+        other_names: The files that are not flow by their extension.
         single: Whether the path names one file, as opposed to a folder.
     """
 
@@ -66,9 +67,11 @@ class Tree:
         self.path = os.fspath(path)
         outer, inner = split_archive(path)
         self.source, self.file, self.single = FILES, "", False
-        self.names: list[str] | None
+        self.names: list[str] | None = None
+        self.other_names: list[str] = []
         if os.path.isdir(outer):
-            self.root, self.names = posixpath.join(outer, ""), _flow_names(_native.list_folder(outer))
+            self.root = posixpath.join(outer, "")
+            self._take(_native.list_folder(outer))
         elif archive := _open_archive(outer, spool, {} if archives is None else archives):
             self.source, self.file, self.root = archive, outer, posixpath.join(inner, "")
             self._list_archive(inner)
@@ -77,13 +80,19 @@ class Tree:
         else:
             self._take_single(outer)
 
+    def _take(self, names: list[str]) -> None:
+        self.names = []
+        for name in sorted(names):
+            (self.names if is_flow_name(name) else self.other_names).append(name)
+
     def _take_single(self, member: str) -> None:
         folder, name = posixpath.split(member)
         self.root, self.names, self.single = posixpath.join(folder, ""), [name], True
 
     def _list_archive(self, inner: str) -> None:
         names = self.source.names(self.root)
-        self.names = None if names is None else _flow_names(names)
+        if names is not None:
+            self._take(names)
         if names == [] and inner:
             if "" not in (self.source.names(inner) or ()):
                 raise NotFoundError(f"{self.path}: the archive has no such folder or file")
@@ -138,10 +147,6 @@ def _grouped(paths: Iterable[str]) -> dict[str, list[str]]:
 
 def _is_data(name: str) -> bool:
     return is_flow_name(name) or extension(name) == "ppm"
-
-
-def _flow_names(names: list[str]) -> list[str]:
-    return sorted(filter(is_flow_name, names))
 
 
 def _open_archive(path: str, spool: bool, archives: dict[str, _native.Source]) -> _native.Source | None:

@@ -9,7 +9,7 @@ from flowscore._naming import Namer
 from flowscore._text import count, some
 from flowscore._tree import Tree
 from flowscore.datasets.base import Mask
-from flowscore.errors import DatasetError, OptionError
+from flowscore.errors import DatasetError
 from flowscore.options import Checked, Path
 
 
@@ -30,11 +30,8 @@ class Truth:
         self._found = detect(self.tree, options.get("dataset"), threads)
         self._folders: dict[str, dict[str, str]] = {}
         self.dataset = dataset = self._found.dataset(options.get("split"))
-        self.options = {"rule": dataset.rule, **options, "dataset": dataset.name, "split": dataset.split}
+        self.options = dataset.completed(options)
         self.notes = self._found.notes
-        for option, fits in (("sintel_pass", dataset.passes), ("exclude_invalid", dataset.invalid)):
-            if option in options and not fits:
-                raise OptionError(f"{option} is for Sintel, but the dataset is {dataset.title}")
 
         self.in_split = sorted(dataset.select(self._found.files))
         if not self.in_split:

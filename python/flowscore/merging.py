@@ -53,10 +53,10 @@ def join(pieces: Sequence[Result]) -> Result:
     return replace(first, tallies=tallies)
 
 
-def _shard(result: Result) -> Sequence[int]:
+def _shard(result: Result) -> list[int]:
     if result.shard is None:
         raise MismatchError(f"{result.name}: this result is whole, not a shard")
-    return result.shard
+    return list(result.shard)
 
 
 def _traits(result: Result) -> dict[str, object]:

@@ -65,6 +65,7 @@ CHOICES: dict[str, tuple[str, ...]] = {
     "unpad": ("center", "end", "kitti"),
     "transform": get_args(Transform),
 }
+_FLAGS = ("partial", "exclude_invalid", "resize")
 # The options that alter predictions or masks, in the order in which a signature shows them.
 SIGNED = (
     "pattern", "exclude_invalid", "max_flow", "holes", "gt_encoding", "pred_encoding",
@@ -78,7 +79,8 @@ Checked = dict[str, Any]
 def checked(options: Mapping[str, Any]) -> Checked:
     if unknown := options.keys() - Options.__annotations__.keys():
         raise OptionError(f"there is no option {min(unknown)!r}; the options are {', '.join(Options.__annotations__)}")
-    good = {name: value for name, value in options.items() if value is not None and value is not False}
+    good = {name: value for name, value in options.items() if value is not None and name not in _FLAGS}
+    good |= {name: True for name in _FLAGS if options.get(name)}
     if "frames" in good:
         good["frames"] = _frame_list(good["frames"])
     if steps := good.pop("transform", None):
@@ -90,7 +92,7 @@ def checked(options: Mapping[str, Any]) -> Checked:
         for value in good[name] if name == "transform" else [good[name]]:
             check_choice(name, value, CHOICES[name])
     for name in {"scale", "max_flow"} & good.keys():
-        good[name] = _positive(name, good[name])
+        good[name] = positive(name, good[name])
     return good
 
 
@@ -105,7 +107,7 @@ def thread_count(threads: int | None) -> int:
     return int(threads or _native.cores())
 
 
-def _positive(name: str, value: Any) -> float:
+def positive(name: str, value: Any) -> float:
     try:
         number = float(value)
     except (TypeError, ValueError):

@@ -15,7 +15,7 @@ from flowscore._tree import FILES, extension
 from flowscore.errors import ExistsError, OptionError, ShapeError
 from flowscore.io import read
 from flowscore.metrics import epe_map
-from flowscore.options import Encoding, Layout, Order, Path
+from flowscore.options import Encoding, Layout, Order, Path, positive
 
 _GAP, _GAP_LEVEL = 4, 128
 
@@ -142,12 +142,7 @@ def _masked(flow: Array, valid: Any, layout: Any) -> tuple[Array, Any]:
 def _speed(max_speed: Any) -> float:
     if np.ndim(max_speed):
         return _native.top_speed(as_flow(max_speed, "max_speed"), None)
-    try:
-        if 1e-30 < float(max_speed) < 1e30:
-            return float(max_speed)
-    except (TypeError, ValueError):
-        pass
-    raise OptionError(f"max_speed must be a positive number, not {max_speed!r}")
+    return positive("max_speed", max_speed)
 
 
 def _check_target(path: Path, overwrite: bool) -> None:

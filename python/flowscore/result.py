@@ -15,10 +15,9 @@ from flowscore._atomic import write_bytes
 from flowscore._text import count, some
 from flowscore.errors import FormatError, OptionError, file_errors
 from flowscore.options import SIGNED, Checked, Path
-from flowscore.tallies import Metric, Tallies, error, rate
+from flowscore.tallies import FLOW_COLUMNS, Metric, Tallies, error, rate
 
 FORMAT_VERSION = 1
-_FLOW_COLUMNS = ("width", "height", "pixels", "gt_u", "gt_v", "gt_speed")
 
 Row = dict[str, Any]
 
@@ -88,7 +87,7 @@ class Result:
     @cached_property
     def metrics(self) -> dict[str, Any]:
         """Every figure by a flat key, such as `aee` or `final/aee`. An empty region is `None`."""
-        figures = {}
+        figures: Row = {}
         for part, tallies in self.tallies.items():
             (row,) = self._figures(tallies, [slice(None)])
             figures |= {f"{part}/{key}" if part else key: value for key, value in row.items()}
@@ -164,7 +163,7 @@ class Result:
     @cached_property
     def fingerprints(self) -> dict[str, str]:
         """For each part, a hash of its frames' ground truth that does not depend on the file format."""
-        return {part: tallies.digest(_FLOW_COLUMNS) for part, tallies in self.tallies.items()}
+        return {part: tallies.digest(FLOW_COLUMNS) for part, tallies in self.tallies.items()}
 
     @cached_property
     def mask_fingerprints(self) -> dict[str, str]:
@@ -239,6 +238,7 @@ class Result:
                 part: Tallies(list(saved["ids"]), saved["columns"]) for part, saved in data["tallies"].items()
             }
             data["metrics"] = {key: math.nan if value == "NaN" else value for key, value in data["metrics"].items()}
+            _check_types(data)
             result = cls(**{field.name: data[field.name] for field in fields(cls)})
             vars(result).update({key: data[key] for key in _READY_MADE})
             _ = result.partial, result.definitions["aee"]
@@ -266,6 +266,38 @@ class Result:
 
 # Saved with the tallies, so that a table of many results unpacks none of them.
 _READY_MADE = ("metrics", "signature", "fingerprints", "mask_fingerprints")
+
+
+def _check_types(data: Row) -> None:
+    """Raises TypeError for a file that someone has edited into a shape that nothing saves."""
+    text, number = str | None, int | float | None
+    plain: Row = {
+        "name": str,
+        "version": str,
+        "signature": str,
+        "framework": text,
+        "pred": text,
+        "gt": text,
+        "runtime": number,
+    }
+    lists = {"regions": str, "remarks": str, "hints": str, "trained_on": str}
+    maps: Row = {
+        "metrics": number,
+        "expected": int,
+        "fingerprints": str,
+        "mask_fingerprints": str,
+        "inputs": str | list,
+    }
+    checks = [
+        *(isinstance(data[key], kind) for key, kind in plain.items()),
+        *(isinstance(item, kind) for key, kind in lists.items() for item in list.copy(data[key])),
+        *(isinstance(item, kind) for key, kind in maps.items() for item in data[key].values()),
+        data["shard"] is None or [type(item) for item in data["shard"]] == [int, int],
+        data["fingerprints"].keys() == data["tallies"].keys(),
+        isinstance(data["options"]["rule"], str),
+    ]
+    if not all(checks):
+        raise TypeError
 
 
 def region_metrics(region: str) -> list[Metric]:

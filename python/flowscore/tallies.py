@@ -13,6 +13,8 @@ from typing import NamedTuple
 from flowscore.errors import FormatError
 
 Column = Sequence[float]
+# The columns that depend on the ground truth alone, and tell one from another.
+FLOW_COLUMNS = ("width", "height", "pixels", "gt_u", "gt_v", "gt_speed")
 
 
 class Tallies(Mapping[str, Column]):
@@ -99,7 +101,7 @@ class Metric(NamedTuple):
         return "per image" if self.per_image else "pooled"
 
     def terms(self, tallies: Mapping[str, Column]) -> tuple[Column, Column]:
-        """A numerator and a denominator for each frame. Any set of frames scores `scale` times the ratio of their sums."""
+        """A numerator and a denominator for each frame. Frames score `scale` times the ratio of their sums."""
         tops, bottoms = tallies[self.top], tallies[self.bottom or "pixels"]
         if self.complement:
             tops = [bottom - top for top, bottom in zip(tops, bottoms, strict=True)]

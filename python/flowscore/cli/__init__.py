@@ -19,8 +19,12 @@ from flowscore.errors import FlowscoreError, OptionError
 COMMANDS = {
     "demo": "score a small synthetic scene set, to see what flowscore does",
     "score": "score predictions against ground truth",
+    "table": "make a paper's table from saved results",
+    "compare": "test whether saved results really differ",
+    "report": "make an HTML report from saved results",
     "merge": "join the shards of a run",
     "info": "describe a flow file, a folder or an archive",
+    "show": "draw flow and errors as a picture",
     "convert": "convert a flow file or a whole tree to another format",
     "check": "test a submission against a benchmark server's rules",
     "pack": "build a submission for a benchmark's server",

@@ -35,3 +35,7 @@ def add_threads(parser: argparse._ActionsContainer) -> None:
 
 def add_overwrite(parser: argparse._ActionsContainer, what: str = "files that exist") -> None:
     parser.add_argument("--overwrite", action="store_true", help=f"replace {what}")
+
+
+def add_clamp(parser: argparse._ActionsContainer) -> None:
+    parser.add_argument("--clamp", action="store_true", help="clamp flow that a PNG cannot hold, instead of failing")

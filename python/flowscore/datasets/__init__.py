@@ -18,12 +18,12 @@ from flowscore.options import check_choice
 __all__ = ["BENCHMARKS", "DATASETS", "Dataset", "Generic", "get", "names"]
 
 BENCHMARKS: tuple[type[Dataset], ...] = (Sintel, Kitti2012, Kitti2015, Middlebury, Chairs, Spring, Things, Hd1k)
-DATASETS = {dataset.name: dataset for dataset in (*BENCHMARKS, Generic)}
+DATASETS = {dataset.name: dataset for dataset in BENCHMARKS} | {Generic.name: Generic}
 
 
 def get(name: str, split: str | None = None) -> Dataset:
     check_choice("dataset", name, DATASETS)
-    return DATASETS[name](split or None)
+    return DATASETS[name](split)
 
 
 def names(given: str | Iterable[str] | None) -> list[str]:

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable, Mapping
 from typing import ClassVar, NamedTuple
 
 from flowscore.errors import OptionError
+from flowscore.options import Checked
 from flowscore.tallies import Metric, error, rate
 
 Fields = Mapping[str, str]
@@ -29,7 +30,7 @@ class Submission(NamedTuple):
     path: str
     """Where a frame goes in the upload, with `{id}` and `{part}`."""
     sizes: Collection[tuple[int, int]]
-    """The widths and heights that the test frames have. Empty if they are not known."""
+    """The widths and heights that the test frames have."""
     parts: tuple[str, ...] = ("",)
     optional: Collection[str] = ()
     """Frames that may be there too."""
@@ -63,6 +64,8 @@ class Dataset:
     masks: ClassVar[tuple[Mask, ...]] = ()
     noc: ClassVar[str | None] = None
     """The path of a second ground truth, whose columns start with `noc.`; like `Mask.path`."""
+    noc_is_masked: ClassVar[bool] = False
+    """Whether that is the first one without its occluded pixels, so that a mask can stand in for it."""
     invalid: ClassVar[str | None] = None
     """The path of the mask that `exclude_invalid` applies."""
 
@@ -85,13 +88,20 @@ class Dataset:
     """Whether the ground truth has four vectors for each predicted one."""
 
     def __init__(self, split: str | None = None) -> None:
-        if split is not None and split not in self.splits:
+        if split and split not in self.splits:
             if split in ("test", "testing") and self.submission():
                 reason = "has no public ground truth, so only its server can score it; flowscore pack builds the upload"
                 raise OptionError(f"the test split of {self.title} {reason}")
             choices = f"must be one of {', '.join(self.splits)}" if self.splits else "has no meaning"
             raise OptionError(f"split {choices} for {self.title}, not {split!r}")
         self.split = self.splits[split] if split else next(iter(self.splits.values()), "")
+
+    def completed(self, options: Checked) -> Checked:
+        """`options` with the dataset, the split and the rule filled in."""
+        for option, fits in (("sintel_pass", self.passes), ("exclude_invalid", self.invalid)):
+            if option in options and not fits:
+                raise OptionError(f"{option} is for Sintel, but the dataset is {self.title}")
+        return {"rule": self.rule, **options, "dataset": self.name, "split": self.split}
 
     @classmethod
     def recognises(cls, ids: Collection[str], beside: Collection[str]) -> bool:

@@ -8,7 +8,8 @@ from typing import ClassVar
 from flowscore.datasets.base import Dataset, Fields, Mask, Submission
 from flowscore.tallies import Metric, error, rate
 
-_SIZES = ((1242, 375), (1241, 376), (1238, 374))
+# One size for each day of recording. Which of them each test split has is not published, so all pass.
+_SIZES = ((1242, 375), (1241, 376), (1238, 374), (1226, 370), (1224, 370))
 
 
 def _ids(frames: int) -> list[str]:
@@ -49,7 +50,11 @@ class Kitti(Dataset):
     def misnumbered(self, frame: str) -> str | None:
         if not self.frames <= int(frame[:-3]) <= 200:
             return None
-        other = "; 2015 and the 2012 test split have more, so check the year and the split" if self.year == 2012 else ""
+        other = (
+            " (to 194 in its test split) and 2015 has more, so check the year and the split"
+            if self.year == 2012
+            else ""
+        )
         return f"{self.title} has the frames 0 to {self.frames - 1}{other}"
 
     def size_advice(self) -> str:
@@ -71,7 +76,7 @@ class Kitti2012(Kitti):
     headline = ("out_noc", "out_all", "aee_noc", "aee", "density")
 
     def submission(self) -> Submission:
-        return Submission(_ids(195), "{id}.png", [*_SIZES, (1226, 370)])
+        return Submission(_ids(195), "{id}.png", _SIZES)
 
     def own_metrics(self) -> list[Metric]:
         rates = [
@@ -92,11 +97,12 @@ class Kitti2015(Kitti):
     name, title, year, frames = "kitti2015", "KITTI 2015", 2015, 200
     image_folders = ("image_2",)
     masks = (Mask("foreground", "obj_map/{id}"),)
+    noc_is_masked = True
     aee_label = "EPE"
     headline = ("fl_bg", "fl_fg", "fl_all", "density", "aee")
 
     def submission(self) -> Submission:
-        return Submission(_ids(200), "flow/{id}.png", [*_SIZES, (1224, 370)])
+        return Submission(_ids(200), "flow/{id}.png", _SIZES)
 
     def own_metrics(self) -> list[Metric]:
         return [

@@ -37,7 +37,9 @@ class Middlebury(Dataset):
         return f"{frame}/flow10"
 
     def submission(self) -> Submission:
-        return Submission(list(HIDDEN), "{id}/flow10.flo", (), optional=INTERPOLATION)
+        return Submission(
+            list(HIDDEN), "{id}/flow10.flo", [(584, 388), (640, 480), (420, 360), (316, 252)], optional=INTERPOLATION
+        )
 
     def own_metrics(self) -> list[Metric]:
         return [

@@ -10,8 +10,9 @@ from flowscore.tallies import Metric, error
 # The images in each scene. Flow k leads from image k to image k + 1.
 TRAINING = {"ambush_2": 21, "ambush_4": 33, "ambush_6": 20, "market_6": 40} | dict.fromkeys(
     (
-        "alley_1", "alley_2", "ambush_5", "ambush_7", "bamboo_1", "bamboo_2", "bandage_1", "bandage_2", "cave_2", "cave_4",
-        "market_2", "market_5", "mountain_1", "shaman_2", "shaman_3", "sleeping_1", "sleeping_2", "temple_2", "temple_3",
+        "alley_1", "alley_2", "ambush_5", "ambush_7", "bamboo_1", "bamboo_2", "bandage_1", "bandage_2", "cave_2",
+        "cave_4", "market_2", "market_5", "mountain_1", "shaman_2", "shaman_3", "sleeping_1", "sleeping_2",
+        "temple_2", "temple_3",
     ),
     50,
 )  # fmt: skip

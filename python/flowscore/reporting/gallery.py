@@ -33,7 +33,6 @@ class Frame(NamedTuple):
     panels: list[str] = []
     """The prediction, the ground truth and the error, as `data:` addresses. Empty if they could not be drawn."""
     scale: float = 0.0
-    holes: bool = False
 
 
 class Gallery(NamedTuple):
@@ -54,8 +53,7 @@ class Files:
             raise NotFoundError("its predictions were scored in memory, not from files")
         key, threads = (result.gt, repr(result.options)), _native.cores()
         if key not in self._scorers:
-            options = {name: value for name, value in result.options.items() if value != ""}  # No split, if generic.
-            self._scorers[key] = Scorer(Planner(Truth(result.gt, options, threads), threads))
+            self._scorers[key] = Scorer(Planner(Truth(result.gt, result.options, threads), threads))
         run = Run(list(self._scorers).index(key), result.name, result.pred)
         if run not in self._plans:
             self._plans[run] = self._scorers[key].planner.plan(run)
@@ -116,7 +114,7 @@ def _drawn(frame: Frame, scorer: Scorer, plan: Plan, member: Member) -> Frame:
             true = np.maximum.reduceat(true, range(0, true.shape[axis], step), axis=axis)
     thinned = predicted[::step, ::step], true if sparse else true[::step, ::step], error[::step, ::step]
     addresses = [address(panel) for panel in thinned]
-    return frame._replace(panels=addresses, scale=scale, holes=bool(np.isnan(pred[known]).any()))
+    return frame._replace(panels=addresses, scale=scale)
 
 
 def wheel(size: int = 128) -> str:

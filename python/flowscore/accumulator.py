@@ -1,0 +1,225 @@
+"""Scoring batch by batch, inside a validation loop."""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from flowscore import _native, datasets
+from flowscore._arrays import as_flow, as_mask, optional_mask
+from flowscore._naming import Namer
+from flowscore._text import count, some
+from flowscore.errors import InputError, MismatchError, OptionError
+from flowscore.options import Layout, Rule, SintelPass, checked
+from flowscore.result import Result, region_metrics
+from flowscore.tallies import FLOW_COLUMNS, Tallies
+
+_Key = tuple[str, str | bytes]
+"""A pass and a frame's id. A frame without an id has random bytes, which keep it apart from all others when merged."""
+
+
+class Accumulator:
+    """Collects the tallies of frames, and gives the `Result` that `evaluate` would give for them.
+
+    It keeps a few hundred bytes for each frame, can be pickled, and may be updated from several threads.
+
+    Args:
+        dataset: The benchmark whose rule, averaging and keys apply. Any but `"generic"` needs `ids` in `update`.
+        name: The method's name in tables.
+        split, rule, sintel_pass, max_flow, trained_on: As in `evaluate`.
+        threads: The most threads for one update.
+    """
+
+    def __init__(
+        self,
+        dataset: str = "generic",
+        *,
+        name: str = "validation",
+        split: str | None = None,
+        rule: Rule | None = None,
+        sintel_pass: SintelPass | None = None,
+        max_flow: float | None = None,
+        trained_on: str | Iterable[str] | None = None,
+        threads: int | None = None,
+    ) -> None:
+        self._dataset = datasets.get(dataset, split)
+        self._options = self._dataset.completed(
+            checked({"rule": rule, "sintel_pass": sintel_pass, "max_flow": max_flow})
+        )
+        self._namer = Namer(self._dataset, (), (), part=sintel_pass)
+        self._name, self._trained_on, self._threads = name, datasets.names(trained_on), threads
+        self._lock = threading.Lock()
+        self._specs: dict[frozenset[str], tuple[_native.Spec, list[str], int]] = {}
+        self.reset()
+
+    def reset(self) -> None:
+        """Forgets all frames."""
+        with self._lock:
+            self._rows: dict[_Key, bytes] = {}
+            self._regions: frozenset[str] = frozenset()
+            self._contested: set[str] = set()
+
+    def update(
+        self,
+        pred: Any,
+        gt: Any,
+        valid: Any = None,
+        *,
+        ids: Any = None,
+        regions: Mapping[str, Any] | None = None,
+        layout: Layout = None,
+    ) -> None:
+        """Adds a frame or a batch. If this raises, nothing was added.
+
+        Args:
+            pred, gt, valid, layout: As in `score`. Spring's `gt` has twice the height and width.
+            ids: What names each frame: an id, a file's path, or a number. A frame whose id has been seen counts once.
+            regions: Masks shaped like `valid`, by name; each gets `aee_<name>`, `fl_all_<name>` and `bad_1px_<name>`.
+                `occluded` and `foreground` give the dataset's own keys instead. Every update needs the same names.
+        """
+        names = frozenset(regions or ())
+        spec, masks, size = self._specs.get(names) or self._prepare(names)
+        pred, gt, valid = as_flow(pred, "pred"), as_flow(gt, "gt"), optional_mask(valid, "valid")
+        arrays = [as_mask(regions[name], name) for name in masks] if regions else []
+        data = spec.tally(pred, gt, valid, None, arrays, layout, self._threads)
+        rows = [data] if len(data) == size else [data[start : start + size] for start in range(0, len(data), size)]
+        if regions and len(masks) < len(names):
+            data = spec.tally(pred, gt, valid, as_mask(regions["occluded"], "occluded"), arrays, layout, self._threads)
+            rows = [row + data[index * size : (index + 1) * size] for index, row in enumerate(rows)]
+        self._add(zip(self._keys(ids, len(rows)), rows, strict=True), names)
+
+    def merge(self, *others: Accumulator | Iterable[Accumulator]) -> Accumulator:
+        """Adds the frames of other accumulators, such as the list that `all_gather_object` fills, and returns this one.
+
+        Frames that are here already count once, so the list may hold a copy of this accumulator.
+        """
+        for other in (one for given in others for one in ([given] if isinstance(given, Accumulator) else given)):
+            state = other.__getstate__()
+            if other._options != self._options:
+                raise MismatchError(
+                    f"accumulators with different options are not merged: {self._options} and {other._options}"
+                )
+            if state["_rows"]:
+                self._add(state["_rows"].items(), state["_regions"], state["_contested"])
+        return self
+
+    def result(self) -> Result:
+        """The figures so far."""
+        state = self.__getstate__()
+        if not state["_rows"]:
+            raise InputError("the accumulator has no frames; call update first")
+        spec, masks, _ = self._prepare(state["_regions"])
+        columns = [
+            prefix + name
+            for prefix in ("", "noc.")[: 1 + len(state["_regions"]) - len(masks)]
+            for name in spec.columns()
+        ]
+        parts: dict[str, dict[str, bytes]] = {}
+        for number, ((part, frame), row) in enumerate(state["_rows"].items()):
+            parts.setdefault(part, {})[frame if isinstance(frame, str) else f"#{number:07d}"] = row
+        ids = {part: sorted(parts[part]) for part in sorted(parts)}
+        return Result(
+            self._name,
+            self._options,
+            {
+                part: Tallies.from_rows(ids[part], columns, b"".join(map(parts[part].__getitem__, ids[part])))
+                for part in ids
+            },
+            {part: self._dataset.expected(ids[part]) for part in ids},
+            regions=[name for name in masks if name not in (mask.name for mask in self._dataset.masks)],
+            remarks=self._remarks({frame for frames in ids.values() for frame in frames}, state["_contested"]),
+            trained_on=self._trained_on,
+        )
+
+    def _prepare(self, names: frozenset[str]) -> tuple[_native.Spec, list[str], int]:
+        """The core's spec for these regions, the order of its masks, and the bytes in one of its rows."""
+        own = [mask.name for mask in self._dataset.masks if mask.name in names]
+        others = names - {*own, *(["occluded"] if self._dataset.noc_is_masked else [])}
+        taken = {metric.key for metric in self._dataset.metrics()}
+        for name in others:
+            if (
+                not isinstance(name, str)
+                or not name
+                or "/" in name
+                or taken & {metric.key for metric in region_metrics(name)}
+            ):
+                raise OptionError(
+                    f"a region cannot be named {name!r}: it must be text without '/' whose keys are not taken"
+                )
+        masks = own + sorted(others)
+        spec = _native.Spec(self._dataset, self._options["rule"], masks, self._options.get("max_flow"))
+        return self._specs.setdefault(names, (spec, masks, 8 * len(spec.columns())))
+
+    def _keys(self, ids: Any, frames: int) -> list[_Key]:
+        if ids is None:
+            if self._dataset.name != "generic":
+                raise OptionError(
+                    f"{self._dataset.title} needs ids: they tell repeated frames, and whether the split is whole"
+                )
+            return [("", os.urandom(12)) for _ in range(frames)]
+        ids = ids.tolist() if hasattr(ids, "tolist") else ids
+        keys: list[_Key] = [
+            self._namer.loose(one if type(one) is str else _as_text(one))
+            for one in (ids if type(ids) is list or (isinstance(ids, Iterable) and not isinstance(ids, str)) else [ids])
+        ]
+        if len(keys) != frames:
+            raise InputError(f"ids names {count(len(keys), 'frame')}, but the batch has {frames}")
+        return keys
+
+    def _add(self, rows: Iterable[tuple[_Key, bytes]], regions: frozenset[str], contested: Iterable[str] = ()) -> None:
+        new: dict[_Key, bytes] = {}
+        contested = [*contested]
+        with self._lock:
+            if self._rows and regions != self._regions:
+                raise MismatchError(
+                    f"the regions are {sorted(regions)}, but earlier frames had {sorted(self._regions)}"
+                )
+            for key, row in rows:
+                if (earlier := self._rows.get(key) or new.setdefault(key, row)) != row:
+                    self._check_same_truth(key, earlier, row, regions)
+                    contested.append(str(key[1]))
+            self._rows.update(new)
+            self._contested.update(contested)
+            self._regions = regions
+
+    def _check_same_truth(self, key: _Key, first: bytes, second: bytes, regions: frozenset[str]) -> None:
+        columns = self._prepare(regions)[0].columns()
+        one, other = (memoryview(row).cast("d") for row in (first, second))
+        if any(one[columns.index(name)] != other[columns.index(name)] for name in FLOW_COLUMNS):
+            raise InputError(
+                f"the id {key[1]!r} was given to two frames with different ground truth; ids must be unique"
+            )
+
+    def _remarks(self, ids: set[str], contested: set[str]) -> list[str]:
+        remarks, official = [], set(self._dataset.official())
+        if official and (strangers := sorted(ids - official)):
+            example = f"{self._dataset.title} ({self._dataset.split}), whose ids are like {min(official)}"
+            remarks.append(f"{count(len(strangers), 'frame')} not in {example}: {some(strangers, 3)}")
+        if contested:
+            which = some(sorted(contested), 3)
+            remarks.append(
+                f"{count(len(contested), 'frame')} came again with another prediction; the first counts: {which}"
+            )
+        return remarks
+
+    def __getstate__(self) -> dict[str, Any]:
+        with self._lock:
+            return vars(self) | {
+                "_rows": dict(self._rows),
+                "_contested": set(self._contested),
+                "_lock": None,
+                "_specs": {},
+            }
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _lock=threading.Lock())
+
+    def __repr__(self) -> str:
+        return f"<Accumulator for {self._dataset.title} with {count(len(self._rows), 'frame')}>"
+
+
+def _as_text(frame: Any) -> str:
+    frame = frame.item() if hasattr(frame, "item") else frame
+    return os.fsdecode(frame) if isinstance(frame, bytes | os.PathLike) else str(frame)

@@ -1,0 +1,123 @@
+"""Converting a flow file, or a whole tree, to another format."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from flowscore._atomic import check_free, make_folder
+from flowscore._parallel import ahead
+from flowscore._progress import progress_bar
+from flowscore._text import count
+from flowscore._tree import FORMATS, Tree, extension, is_flow_name, stem
+from flowscore.errors import FlowscoreError, FormatError, InputError, OptionError
+from flowscore.io import format_of, write
+from flowscore.options import Encoding, Path, check_choice, thread_count
+
+
+class Converted(NamedTuple):
+    files: int
+    clamped: int
+    """The pixels that were clamped to a PNG's range."""
+    notes: list[str]
+
+
+def convert(
+    src: Path,
+    dst: Path,
+    *,
+    to: str | None = None,
+    src_encoding: Encoding | None = None,
+    dst_encoding: Encoding | None = None,
+    clamp: bool = False,
+    overwrite: bool = False,
+    threads: int | None = None,
+    progress: bool = False,
+) -> Converted:
+    """Converts a flow file, or all of them in a folder or an archive. Unknown pixels stay unknown.
+
+    Args:
+        dst: The new file; or, with `to`, a folder that gets the same relative paths with the new extension.
+        to: The format of a tree: `"flo"`, `"png"`, `"pfm"`, `"npy"`, `"npz"` or `"flo5"`.
+        src_encoding, dst_encoding: How PNGs pack flow. By default as KITTI does.
+        clamp: Clamp flow that a PNG cannot hold, instead of failing that file.
+        overwrite: Replace files that exist. Without it, nothing is written if any does.
+
+    Raises:
+        FlowscoreError: Some files could not be converted. The others were.
+    """
+    tree, cores = Tree(src, spool=True), thread_count(threads)
+    names = tree.names or []
+    pictures = set() if tree.single else tree.pictures(names, cores)
+    targets = _targets(tree, [name for name in names if name not in pictures], os.fspath(dst), to)
+    for target in targets.values():
+        check_free(target, overwrite)
+    clamped, errors = transcode(tree, targets, src_encoding, dst_encoding or "kitti", clamp, cores, progress)
+    if errors:
+        others = f" ({len(errors)} of {count(len(targets), 'file')} failed; the others were converted)"
+        raise type(errors[0])(f"{errors[0]}{others if len(targets) > 1 else ''}")
+    notes = (
+        [f"{count(len(pictures), 'file')} skipped as pictures or masks, such as {min(pictures)}"] if pictures else []
+    )
+    for side, verb, paths, given in (
+        ("src", "read", targets, src_encoding),
+        ("dst", "written", targets.values(), dst_encoding),
+    ):
+        if given is None and any(extension(path) == "png" for path in paths):
+            notes.append(f"PNGs were {verb} with the kitti encoding; --{side}-encoding names another")
+    return Converted(len(targets), clamped, notes)
+
+
+def _targets(tree: Tree, names: list[str], dst: str, to: str | None) -> dict[str, str]:
+    if to is not None:
+        check_choice("to", to := to.lstrip(".").lower(), FORMATS)
+    if tree.single and (to is None or is_flow_name(dst)):
+        if to not in (None, format_of(dst)):
+            raise OptionError(f"{dst} does not end in .{to}")
+        return {names[0]: dst}
+    if to is None:
+        raise OptionError(f"{tree.path} is a tree, so --to must name the format: {', '.join(FORMATS)}")
+    if not names:
+        raise InputError(f"{tree.path}: there is no flow file here")
+    sources: dict[str, str] = {}
+    for name in names:
+        if stem(name) in sources:
+            raise InputError(f"{tree.path}: {sources[stem(name)]} and {name} would both become {stem(name)}.{to}")
+        sources[stem(name)] = name
+    return {name: os.path.join(dst, f"{base}.{to}") for base, name in sources.items()}
+
+
+def transcode(
+    tree: Tree,
+    targets: Mapping[str, str],
+    src_encoding: Encoding | None,
+    dst_encoding: Encoding,
+    clamp: bool,
+    threads: int,
+    progress: bool,
+    predicted: bool = False,
+) -> tuple[int, list[FlowscoreError]]:
+    """Writes each of the tree's names to its target. Returns the number of clamped pixels, and what failed."""
+
+    def one(name: str) -> int | FlowscoreError:
+        try:
+            flow, format = tree.source.read(
+                tree.root + name, src_encoding or "kitti", predicted, max(1, threads // len(targets))
+            )
+            if format == "png" and src_encoding is None and flow.shape == (480, 640, 2):
+                doubt = "a 640x480 PNG may be DSEC's, whose scale is 128 where KITTI's is 64"
+                raise FormatError(f"{tree.place(name)}: {doubt}; pass --src-encoding dsec or --src-encoding kitti")
+            make_folder(os.path.dirname(targets[name]))
+            return write(targets[name], flow, encoding=dst_encoding, clamp=clamp)
+        except FlowscoreError as error:
+            return error
+
+    outcomes = []
+    with progress_bar(progress, len(targets), f"writing {count(len(targets), 'file')}") as tick:
+        for outcome in ahead(one, targets, threads):
+            outcomes.append(outcome)
+            if tick:
+                tick(1)
+    errors = [outcome for outcome in outcomes if isinstance(outcome, FlowscoreError)]
+    return sum(outcome for outcome in outcomes if isinstance(outcome, int)), errors

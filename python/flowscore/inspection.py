@@ -1,0 +1,75 @@
+"""Describing a flow file or a tree of them."""
+
+from __future__ import annotations
+
+from collections import Counter
+from typing import Any
+
+import numpy as np
+
+from flowscore._detect import detect
+from flowscore._naming import Namer
+from flowscore._tree import Tree, extension
+from flowscore.datasets import BENCHMARKS
+from flowscore.errors import DatasetError
+from flowscore.options import Encoding, Path, thread_count
+
+
+def info(path: Path, *, encoding: Encoding = "kitti", threads: int | None = None) -> dict[str, Any]:
+    """Describes a flow file, a folder or an archive.
+
+    Returns:
+        For a file: `format`, `width`, `height`, `known` (percent of the pixels), the least and greatest `u`, `v` and
+        `speed`, `mean_speed`, and for a PNG the `encoding` that was assumed. For a tree: `files` by format, the number
+        of `pictures` beside them, the `dataset` and `frames` that it would be as ground truth, the benchmarks whose
+        predictions are `named_like` it, and the description of its `first` file.
+    """
+    tree, cores = Tree(path, spool=True), thread_count(threads)
+    names = tree.names or []
+    if tree.single:
+        return {"path": tree.path, **_describe(tree, names[0], encoding, cores)}
+    pictures = tree.pictures(names, cores)
+    names = [name for name in names if name not in pictures]
+    facts: dict[str, Any] = {
+        "path": tree.path,
+        "files": dict(Counter(map(extension, names))),
+        "pictures": len(pictures),
+    }
+    if not names:
+        return facts | {"dataset": None, "frames": 0}
+    try:
+        found = detect(tree, None, cores)
+        facts |= {"dataset": found.dataset.name, "frames": len(found.files)}
+    except DatasetError as error:
+        facts |= {"dataset": None, "frames": None, "problem": str(error)}
+    if facts["dataset"] == "generic":
+        facts["named_like"] = _named_like(tree, names)
+    return facts | {"first": {"name": names[0], **_describe(tree, names[0], encoding, cores)}}
+
+
+def _describe(tree: Tree, name: str, encoding: Encoding, threads: int) -> dict[str, Any]:
+    flow, format = tree.source.read(tree.root + name, encoding, False, threads)
+    pairs = flow.view(np.complex64).ravel()
+    known = pairs[~np.isnan(pairs)]
+    parts = {"u": known.real, "v": known.imag, "speed": np.abs(known)}
+    return {
+        "format": format,
+        **({"encoding": encoding} if format == "png" else {}),
+        "width": flow.shape[1],
+        "height": flow.shape[0],
+        "known": 100 * known.size / pairs.size,
+        **{key: [float(part.min()), float(part.max())] if known.size else None for key, part in parts.items()},
+        "mean_speed": float(parts["speed"].mean(dtype=np.float64)) if known.size else None,
+    }
+
+
+def _named_like(tree: Tree, names: list[str]) -> list[str]:
+    """The benchmarks in which the first file would predict a frame."""
+    fitting = []
+    for benchmark in BENCHMARKS:
+        dataset = benchmark("all" if "all" in benchmark.splits else None)
+        if guess := Namer(dataset, (), ()).guess(tree.context, names[0]):
+            submission, official = dataset.submission(), dataset.official()
+            if not official or guess.frame in official or (submission and guess.frame in submission.ids):
+                fitting.append(dataset.name)
+    return fitting

@@ -1,0 +1,155 @@
+"""The whole evaluation, from camera frames to score."""
+
+from __future__ import annotations
+
+import os
+import statistics
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from flowscore import _native, datasets
+from flowscore._arrays import Array, as_flow
+from flowscore._atomic import check_free, make_folder
+from flowscore._parallel import ahead
+from flowscore._planning import Planner
+from flowscore._progress import progress_bar
+from flowscore._scorer import Scorer
+from flowscore._text import count, some
+from flowscore._tree import slashed
+from flowscore._truth import Truth
+from flowscore.errors import DatasetError, OptionError
+from flowscore.io import write
+from flowscore.options import Options, Path, check_choice, checked, thread_count
+from flowscore.result import Result
+from flowscore.tallies import Tallies
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+
+class _Pair(NamedTuple):
+    part: str
+    number: int
+    """Its place in `Truth.ids`."""
+    images: list[str]
+    name: str
+    """Where its prediction is saved, without the folder and the extension."""
+
+
+def evaluate_model(
+    estimator: Callable[[Array, Array], Any],
+    gt: Path,
+    *,
+    framework: str | None = None,
+    name: str | None = None,
+    trained_on: str | Iterable[str] | None = None,
+    images: str | None = None,
+    save: Path | None = None,
+    overwrite: bool = False,
+    threads: int | None = None,
+    progress: bool = False,
+    **options: Unpack[Options],
+) -> Result:
+    """Runs an estimator on a dataset's own images, and scores it as `evaluate` would score its saved predictions.
+
+    Args:
+        estimator: Takes two `(H, W, 3)` RGB arrays of uint8, and returns flow as an array or a tensor.
+            It is called on the calling thread, while other threads decode the next images and score the last flow.
+        gt: The dataset's download, as a folder or an archive.
+        framework: What the estimator runs on, such as `"PyTorch 2.5, A100"`. Its median time for a pair is recorded,
+            but is shown only together with this label.
+        name: The method's name. By default the estimator's.
+        images: The image folder, where a dataset has several, such as `"image_0"` or `"frames_finalpass"`.
+        save: A folder to keep the predictions in, as `.flo` files that `evaluate` reads.
+        overwrite: Replace predictions that are in `save` already.
+        trained_on, threads, progress, **options: As in `evaluate`. With `partial`, frames without images are left out.
+    """
+    cores, trained_on = thread_count(threads), datasets.names(trained_on)
+    truth = Truth(gt, checked(options), cores)
+    scorer, (pairs, folders) = Scorer(Planner(truth, cores)), _find_pairs(truth, images)
+    if save is not None:
+        make_folder(save)
+        for pair in pairs:
+            check_free(os.path.join(save, f"{pair.name}.flo"), overwrite)
+    times = []
+
+    def load(pair: _Pair) -> list[Array]:
+        return [truth.tree.source.read_image(member) for member in pair.images]
+
+    def estimate(loaded: Iterable[list[Array]]) -> Iterator[tuple[_Pair, Array]]:
+        for pair, (first, second) in zip(pairs, loaded, strict=True):
+            start = time.perf_counter()
+            flow = as_flow(estimator(first, second), "the estimator's flow")  # This waits for a GPU.
+            times.append(time.perf_counter() - start)
+            yield pair, _native.to_pairs(flow, None)  # A copy: the estimator may use its buffer again.
+
+    def score(item: tuple[_Pair, Array]) -> bytes:
+        pair, flow = item
+        if save is not None:
+            path = os.path.join(save, f"{pair.name}.flo")
+            make_folder(os.path.dirname(path))
+            write(path, flow)
+        return scorer.job.score_array(pair.number, flow, f"the estimator's flow for {pair.name}")
+
+    rows: dict[str, dict[str, bytes]] = {}
+    with (
+        progress_bar(progress, len(pairs), f"estimating {count(len(pairs), 'pair')}") as tick,
+        closing(ahead(load, pairs, min(cores, 4))) as loaded,
+        closing(ahead(score, estimate(loaded), min(cores, 2))) as scored,
+    ):
+        for pair, row in zip(pairs, scored, strict=True):
+            rows.setdefault(pair.part, {})[truth.ids[pair.number]] = row
+            if tick:
+                tick(1)
+    chose = len(truth.dataset.image_folders) > 1 and not truth.dataset.passes
+    return Result(
+        name or getattr(estimator, "__name__", type(estimator).__name__),
+        truth.options,
+        {
+            part: Tallies.from_rows(list(frames), scorer.columns, b"".join(frames.values()))
+            for part, frames in rows.items()
+        },
+        {part: truth.wanted(frames)[1] for part, frames in rows.items()},
+        remarks=[*truth.notes, *([f"the estimator was given the images in {folders[0]}"] if chose else [])],
+        trained_on=trained_on,
+        runtime=statistics.median(times),
+        framework=framework,
+        pred=None if save is None else slashed(save),
+        gt=slashed(gt),
+    )
+
+
+def _find_pairs(truth: Truth, images: str | None) -> tuple[list[_Pair], list[str]]:
+    """The pairs of every pass that has images, or of the first image folder that has; and those folders."""
+    dataset, pairs, used = truth.dataset, list[_Pair](), list[str]()
+    if not dataset.image_folders:
+        raise DatasetError(
+            f"{truth.tree.path}: no known dataset here, so no images; an Accumulator scores your own frames"
+        )
+    if "pattern" in truth.options:
+        raise OptionError("pattern names saved predictions, and has no meaning for an estimator")
+    if chosen := images or truth.options.get("sintel_pass"):
+        check_choice("images", chosen, dataset.image_folders)
+    folders = [chosen] if chosen else dataset.image_folders
+    for folder in folders:
+        part, found, missing = folder if dataset.passes else "", [], []
+        for number, frame in enumerate(truth.ids):
+            paths = dataset.images(frame, folder)
+            members = [member for path in paths if (member := truth.member(path))]
+            missing += [path for path in paths if not truth.member(path)]
+            if len(members) == 2:
+                found.append(_Pair(part, number, members, f"{part}/{dataset.saved_name(frame)}".lstrip("/")))
+        if found and missing and "partial" not in truth.options:
+            raise DatasetError(
+                f"{truth.tree.path}: images are missing: {some(dict.fromkeys(missing))}; partial=True scores the rest"
+            )
+        if found:
+            pairs, used = pairs + found, [*used, folder]
+            if not dataset.passes:
+                break
+    if not pairs:
+        sought = some(dataset.images(truth.ids[0], folder)[0] for folder in folders)
+        raise DatasetError(f"{truth.tree.path}: no images beside the ground truth; looked for {sought}")
+    return pairs, used
