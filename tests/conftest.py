@@ -1,0 +1,43 @@
+import os
+from pathlib import Path
+
+import pytest
+from flowscore.cli import main
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def data():
+    """Samples of the public datasets, which the project may not ship. CONTRIBUTING.md describes the folder."""
+    if not os.environ.get("FLOWSCORE_DATA"):
+        pytest.skip("FLOWSCORE_DATA does not name a folder of real data")
+    return Path(os.environ["FLOWSCORE_DATA"]).resolve()
+
+
+@pytest.fixture
+def cli(capsys):
+    """Runs the command in this process, and returns its exit status, standard output and standard error."""
+
+    def run(*arguments):
+        try:
+            status = main([str(argument) for argument in arguments])
+        except SystemExit as stop:
+            status = stop.code
+        return status, *capsys.readouterr()
+
+    return run
+
+
+def pytest_addoption(parser):
+    parser.addoption("--no-skips", action="store_true", help="fail if any test is skipped")
+
+
+def pytest_sessionfinish(session):
+    skipped = session.config.pluginmanager.get_plugin("terminalreporter").stats.get("skipped")
+    if skipped and session.config.getoption("--no-skips"):
+        session.exitstatus = pytest.ExitCode.TESTS_FAILED

@@ -1,0 +1,90 @@
+"""Mixed-up conventions: scored as given, explained by a hint, and changed only on request."""
+
+import cv2
+import flowscore as fs
+import made
+import numpy as np
+import pytest
+from flowscore import errors
+
+PRED, GT = made.pair(0, 44, 60)
+
+
+def scored(tmp_path, pred, gt=GT, **options):
+    return fs.evaluate(made.flo(tmp_path / "pred.flo", pred), made.flo(tmp_path / "gt.flo", gt), **options)
+
+
+@pytest.mark.parametrize(
+    ("pred", "options"),
+    [
+        (PRED / 20, {"scale": 20}),
+        (PRED * 20, {"scale": 0.05}),
+        (PRED[..., ::-1], {"transform": "swap"}),
+        (-PRED, {"transform": "negate"}),
+        (PRED * [-1, 1], {"transform": "negate-u"}),
+        (PRED * [1, -1], {"transform": "negate-v"}),
+        (PRED[::-1], {"transform": "flip"}),
+        (PRED / [60, 44], {"transform": "denormalize"}),
+        (PRED / [30, 22], {"transform": "denormalize", "scale": 0.5}),
+        ((PRED * [1, -1])[::-1, :, ::-1] / 4, {"transform": "flip,swap,negate-v", "scale": 4}),
+    ],
+    ids=str,
+)
+def test_the_hint_names_the_fix_that_works(tmp_path, pred, options):
+    result, good = scored(tmp_path, pred), fs.aee(PRED, GT)
+    assert result.metrics["aee"] == fs.aee(np.float32(pred), GT)
+    arguments = " ".join(f"--{name} {value}" for name, value in options.items())
+    assert result.hints[0].startswith(f"{arguments} would give an AEE of about {good:.3f} ")
+    fixed = scored(tmp_path, pred, **options)
+    assert (fixed.metrics["aee"], fixed.hints) == (pytest.approx(good, rel=1e-5), [])
+    assert all(f"|{name}:" in fixed.signature for name in options)
+
+
+def test_a_hint_builds_on_the_options_given(tmp_path):
+    assert scored(tmp_path, PRED[..., ::-1] / 20, scale=20).hints[0].startswith("--transform swap --scale 20 would")
+    assert scored(tmp_path, PRED, scale=20).hints[0].startswith("--scale 1 would")
+
+
+@pytest.mark.parametrize("pred", [0 * GT, 30 * made.pair(1, 44, 60)[1]])
+def test_no_better_than_zero_flow(tmp_path, pred):
+    (hint,) = scored(tmp_path, pred).hints
+    assert "no better than predicting zero flow" in hint
+
+
+@pytest.mark.parametrize(
+    ("size", "unpad", "padding"),
+    [
+        ((436, 1024), "center", ((2, 2), (0, 0))),
+        ((375, 1242), "center", ((0, 1), (3, 3))),
+        ((370, 1226), "kitti", ((0, 6), (3, 3))),
+        ((375, 1242), "end", ((0, 9), (0, 38))),
+        ((45, 61), "center", ((1, 2), (1, 2))),
+    ],
+)
+def test_padding(tmp_path, size, unpad, padding):
+    pred, gt = made.pair(0, *size)
+    padded = np.pad(pred, (*padding, (0, 0)), constant_values=np.nan)
+    with pytest.raises(errors.ShapeError, match="looks padded; --unpad"):
+        scored(tmp_path, padded, gt)
+    result = scored(tmp_path, padded, gt, unpad=unpad)
+    assert result.metrics["aee"] == fs.aee(pred, gt)
+    assert f"|unpad:{unpad}|" in result.signature
+
+
+@pytest.mark.parametrize(
+    ("size", "message"),
+    [
+        ((22, 30), "0.500 of the width and 0.500"),
+        ((11, 15), "0.250 of the width"),
+        ((60, 44), "exchanged"),
+        ((88, 120), "2.000 of the width"),
+    ],
+)
+def test_resizing(tmp_path, size, message):
+    pred = made.pair(1, *size)[0]
+    with pytest.raises(errors.ShapeError, match=f"{message}.*--resize"):
+        scored(tmp_path, pred)
+    expected = cv2.resize(pred, (60, 44)) * np.float32([60 / size[1], 44 / size[0]])
+    result = scored(tmp_path, pred, expected, resize=True)
+    assert result.metrics["aee"] < 1e-4
+    assert "|resize:yes|" in result.signature
