@@ -12,8 +12,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 Call = Callable[[], Any]
-Race = tuple[Call, Call]
-"""flowscore's call and the peer's. Both return the same figures, or None if the peer computes none."""
+Race = tuple[Call, ...]
+"""flowscore's call and the peer's. Both return the same figures, or the peer None if it computes none.
+
+A third call, if there is one, is made before each timing.
+"""
 
 
 class Workload(NamedTuple):
@@ -57,11 +60,11 @@ def seconds(call: Call) -> float:
     raise AssertionError
 
 
-def time_both(name: str, ours: Call, peer: Call) -> tuple[float, float, list[float]]:
+def time_both(name: str, ours: Call, peer: Call, before: Call = lambda: None) -> tuple[float, float, list[float]]:
     """Checks that the two agree, then alternates them. Returns their median times and each round's ratio, sorted."""
     mine, theirs = ours(), peer()
     if theirs is not None and not np.allclose(np.ravel(mine), np.ravel(theirs), rtol=1e-4, atol=1e-3, equal_nan=True):
         raise SystemExit(f"{name}: flowscore says {mine}, the peer {theirs}")
-    rounds = [(seconds(ours), seconds(peer)) for _ in range(7)]
+    rounds = [[(before(), seconds(call))[1] for call in (ours, peer)] for _ in range(7)]
     a, b = (statistics.median(side) for side in zip(*rounds, strict=True))
     return a, b, sorted(b / a for a, b in rounds)

@@ -12,11 +12,12 @@ from pathlib import Path
 from typing import Any
 
 import flow_vis
-import flowscore as fs
 import numpy as np
+from harness import Race, limit, race
+
+import flowscore as fs
 from flowscore import _native, datasets
 from flowscore.tallies import Tallies
-from harness import Race, limit, race
 
 
 @race("Middlebury's colours for a Sintel frame", "flow_vis", 10)

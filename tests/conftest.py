@@ -2,8 +2,9 @@ import os
 from pathlib import Path
 
 import pytest
-from flowscore.cli import main
 from hypothesis import HealthCheck, settings
+
+from flowscore.cli import main
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)

@@ -7,9 +7,10 @@ import tempfile
 import zipfile
 from pathlib import Path
 
-import flowscore as fs
 import made
 import numpy as np
+
+import flowscore as fs
 
 FLOW = made.without(made.pair(0, 5, 7)[1], made.flags(0, 0.2, 5, 7))
 

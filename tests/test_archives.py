@@ -8,10 +8,11 @@ import tarfile
 import tempfile
 import zipfile
 
-import flowscore as fs
 import made
 import numpy as np
 import pytest
+
+import flowscore as fs
 from flowscore import errors
 
 

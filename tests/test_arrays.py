@@ -2,14 +2,15 @@ import math
 import subprocess
 import sys
 
-import flowscore as fs
 import made
 import numpy as np
 import pytest
 import reference
-from flowscore import _native, errors
 from hypothesis import given, settings
 from hypothesis import strategies as st
+
+import flowscore as fs
+from flowscore import _native, errors
 
 # Each gives the same values in another arrangement of memory.
 MEMORY = {

@@ -1,10 +1,11 @@
 """Mixed-up conventions: scored as given, explained by a hint, and changed only on request."""
 
 import cv2
-import flowscore as fs
 import made
 import numpy as np
 import pytest
+
+import flowscore as fs
 from flowscore import errors
 
 PRED, GT = made.pair(0, 44, 60)

@@ -2,13 +2,14 @@
 
 import shutil
 
-import flowscore as fs
 import made
 import numpy as np
 import pytest
 import reference
-from flowscore import datasets, errors
 from reference import mean, percent
+
+import flowscore as fs
+from flowscore import datasets, errors
 
 
 def scored(root, **options):

@@ -3,11 +3,12 @@
 import json
 import shutil
 
-import flowscore as fs
 import made
 import numpy as np
 import pytest
 import reference
+
+import flowscore as fs
 from flowscore import errors
 
 

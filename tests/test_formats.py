@@ -5,14 +5,15 @@ import struct
 import zipfile
 
 import cv2
-import flowscore as fs
 import made
 import numpy as np
 import pytest
-from flowscore import _native, errors
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
+
+import flowscore as fs
+from flowscore import _native, errors
 
 FLOW = made.pair()[1]
 SPARSE = made.without(FLOW, made.flags(0))

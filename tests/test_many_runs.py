@@ -7,10 +7,11 @@ import pickle
 import shutil
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 
-import flowscore as fs
 import made
 import numpy as np
 import pytest
+
+import flowscore as fs
 from flowscore import datasets, errors
 
 

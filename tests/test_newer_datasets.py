@@ -3,14 +3,15 @@
 import subprocess
 import sys
 
-import flowscore as fs
 import h5py
 import made
 import numpy as np
 import pytest
 import reference
-from flowscore import errors
 from reference import mean, percent
+
+import flowscore as fs
+from flowscore import errors
 
 SIZE = 140, 150
 

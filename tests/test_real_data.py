@@ -4,11 +4,12 @@ import json
 import shutil
 
 import cv2
-import flowscore as fs
 import made
 import numpy as np
 import pytest
 import reference
+
+import flowscore as fs
 from flowscore import errors
 
 CASES = range(15)

@@ -5,11 +5,12 @@ import os
 import pickle
 from pathlib import Path
 
-import flowscore as fs
 import made
 import numpy as np
 import pandas as pd
 import pytest
+
+import flowscore as fs
 from flowscore import errors
 
 

@@ -162,7 +162,9 @@ class Accumulator:
         ids = ids.tolist() if hasattr(ids, "tolist") else ids
         keys: list[_Key] = [
             self._namer.loose(one if type(one) is str else _as_text(one))
-            for one in (ids if type(ids) is list or (isinstance(ids, Iterable) and not isinstance(ids, str)) else [ids])
+            for one in (
+                ids if type(ids) is list or (isinstance(ids, Iterable) and not isinstance(ids, str | bytes)) else [ids]
+            )
         ]
         if len(keys) != frames:
             raise InputError(f"ids names {count(len(keys), 'frame')}, but the batch has {frames}")

@@ -1,8 +1,9 @@
 from array import array
 
-import flowscore as fs
 import numpy as np
 import pytest
+
+import flowscore as fs
 from flowscore import _synthetic, datasets
 from flowscore.tallies import Tallies
 

@@ -1,13 +1,14 @@
 import json
 import math
 
-import flowscore as fs
 import numpy as np
 import pytest
+from scipy import stats
+
+import flowscore as fs
 from flowscore.datasets.sintel import Sintel
 from flowscore.errors import MismatchError, OptionError
 from flowscore.reporting.signflip import LEVEL, holm, sign_flip
-from scipy import stats
 
 IDS = Sintel().official()
 SCENE = np.unique([frame.partition("/")[0] for frame in IDS], return_inverse=True)[1]

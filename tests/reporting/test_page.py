@@ -3,12 +3,13 @@ import io
 import re
 import shutil
 
-import flowscore as fs
 import matplotlib
 import numpy as np
 import pytest
-from flowscore.reporting import sweeps
 from PIL import Image
+
+import flowscore as fs
+from flowscore.reporting import sweeps
 
 
 def panels(html):

@@ -2,8 +2,9 @@ import json
 import shutil
 from dataclasses import replace
 
-import flowscore as fs
 import pytest
+
+import flowscore as fs
 
 
 @pytest.fixture(scope="module")

@@ -1,10 +1,11 @@
 import flow_vis
-import flowscore as fs
 import numpy as np
 import pytest
+from PIL import Image
+
+import flowscore as fs
 from flowscore import _native
 from flowscore.errors import ExistsError, FlowscoreError, OptionError, ShapeError
-from PIL import Image
 
 KITTI = np.array(
     [

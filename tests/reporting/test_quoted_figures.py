@@ -1,5 +1,6 @@
-import flowscore as fs
 import pytest
+
+import flowscore as fs
 from flowscore.errors import FormatError, MismatchError, NotFoundError
 
 HEADER = "method,dataset,split,metric,value,source\n"

@@ -8,12 +8,13 @@ import sys
 from dataclasses import replace
 from xml.etree import ElementTree
 
-import flowscore as fs
 import pytest
-from flowscore.datasets.sintel import Sintel
-from flowscore.errors import FormatError, MismatchError, NotFoundError, OptionError
 from markdown_it import MarkdownIt
 from pypdf import PdfReader
+
+import flowscore as fs
+from flowscore.datasets.sintel import Sintel
+from flowscore.errors import FormatError, MismatchError, NotFoundError, OptionError
 
 FEW = Sintel().official()[:5]
 

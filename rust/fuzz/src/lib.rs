@@ -67,7 +67,8 @@ pub fn png(data: &[u8]) {
                 let body = [kind, data].concat();
                 [&(data.len() as u32).to_be_bytes()[..], &body, &crc32(&body).to_be_bytes()].concat()
             };
-            [b"\x89PNG\r\n\x1a\n".into(), chunk(b"IHDR", &header), chunk(b"IDAT", &packed[..len]), chunk(b"IEND", b"")].concat()
+            [b"\x89PNG\r\n\x1a\n".into(), chunk(b"IHDR", &header), chunk(b"IDAT", &packed[..len]), chunk(b"IEND", b"")]
+                .concat()
         }
         _ => data.to_vec(),
     };
@@ -84,12 +85,16 @@ pub fn png(data: &[u8]) {
 /// The input as it is, and its parts between bytes 0xfe as the arrays of a sound zip.
 pub fn npz(data: &[u8]) {
     flow(data);
-    let names: &[&str] = if data.len().is_multiple_of(2) { &["u.npy", "v.npy", "valid.npy"] } else { &["flow.npy", "valid.npy"] };
+    let names: &[&str] =
+        if data.len().is_multiple_of(2) { &["u.npy", "v.npy", "valid.npy"] } else { &["flow.npy", "valid.npy"] };
     let (mut body, mut index, mut count) = (Vec::new(), Vec::new(), 0);
     for (name, array) in names.iter().zip(data.split(|byte| *byte == 0xfe)) {
         let sizes = [crc32(array), array.len() as u32, array.len() as u32, name.len() as u32].map(u32::to_le_bytes);
         let common = [&[20, 0, 0, 0, 0, 0, 0, 0, 0x21, 0][..], sizes.as_flattened()].concat();
-        index.extend([&b"PK\x01\x02\x14\x00"[..], &common, &[0; 10], &(body.len() as u32).to_le_bytes(), name.as_bytes()].concat());
+        index.extend(
+            [&b"PK\x01\x02\x14\x00"[..], &common, &[0; 10], &(body.len() as u32).to_le_bytes(), name.as_bytes()]
+                .concat(),
+        );
         body.extend([b"PK\x03\x04", &common[..], name.as_bytes(), array].concat());
         count += 1;
     }

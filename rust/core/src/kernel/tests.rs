@@ -1,1 +1,86 @@
+//! The vector pass against its plain scalar twin, on every instruction set that the CPU has.
 
+use super::{Band, Rule, Sums, angle::atan2, compare};
+use crate::{
+    Size, simd,
+    view::{BAND, Grid, STRIP, Sample, View, is_known},
+};
+use proptest::{
+    prelude::*,
+    test_runner::{Config, RngSeed},
+};
+
+/// One pixel at a time, with the additions in the order that the kernel promises.
+fn scalar(pixels: &[([f32; 2], [f32; 2], bool)], rule: Rule) -> Sums {
+    let (mut sums, mut totals) = (Sums::default(), [[0.0; 16]; 4]);
+    for strip in pixels.chunks(STRIP) {
+        let mut lanes = [[0.0; 16]; 4];
+        for (index, ([pu, pv], [gu, gv], valid)) in strip.iter().copied().enumerate() {
+            if !valid || !is_known(gu, gv) {
+                continue;
+            }
+            let length = |u: f32, v: f32| (u * u + v * v).sqrt();
+            let (e, m) = (if is_known(pu, pv) { length(pu - gu, pv - gv) } else { f32::NAN }, length(gu, gv));
+            let inlier = match rule {
+                Rule::Paper => e < 3.0 || e < 0.05 * m,
+                // As KITTI's program has it, with a double on the right.
+                Rule::Devkit => !(e.is_nan() || (e > 3.0 && f64::from(e / m) > 0.05)),
+                Rule::Spring => e <= 3.0 || e <= 0.05 * m,
+            };
+            sums.pixels += 1;
+            sums.outliers += u64::from(!inlier);
+            sums.bad
+                .iter_mut()
+                .zip([1.0, 3.0, 5.0])
+                .for_each(|(bad, limit)| *bad += u64::from(e.is_nan() || e > limit));
+            lanes.iter_mut().zip([e, gu, gv, m]).for_each(|(lanes, value)| lanes[index % 16] += value);
+        }
+        totals
+            .as_flattened_mut()
+            .iter_mut()
+            .zip(lanes.as_flattened())
+            .for_each(|(total, lane)| *total += f64::from(*lane));
+    }
+    let [error, u, v, speed] = totals.map(|lanes| lanes.iter().sum());
+    Sums { error, survey: [u, v, speed], ..sums }
+}
+
+fn pixel() -> impl Strategy<Value = ([f32; 2], [f32; 2], bool)> {
+    let odd = || prop::sample::select(vec![f32::NAN, f32::INFINITY, -1e10, 1e9, 2e8]);
+    let flows = prop_oneof![
+        900 => ([-90f32..90.0, -90f32..90.0], [-5f32..5.0, -5f32..5.0]).prop_map(|([u, v], [du, dv])| ([u + du, v + dv], [u, v])),
+        90 => (0..8, 0..7).prop_map(|(speed, error)| ([(20 * speed + error) as f32, 0.0], [20.0 * speed as f32, 0.0])),
+        3 => odd().prop_map(|value| ([1.0, 2.0], [3.0, value])),
+        1 => odd().prop_map(|value| ([value, 2.0], [3.0, 4.0])),
+    ];
+    (flows, prop::bool::weighted(0.999)).prop_map(|((pred, gt), valid)| (pred, gt, valid))
+}
+
+proptest! {
+    #![proptest_config(Config { cases: 100, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+
+    #[test]
+    fn the_pass_equals_its_twin(pixels in prop::collection::vec(pixel(), 1..1500), rule in 0..3usize) {
+        let rule = [Rule::Paper, Rule::Devkit, Rule::Spring][rule];
+        let (pred, gt): (Vec<_>, Vec<_>) = pixels.iter().map(|(pred, gt, _)| (*pred, *gt)).unzip();
+        let mut valid = [u16::MAX; BAND / 16];
+        for (index, (_, _, is_valid)) in pixels.iter().enumerate() {
+            valid[index / 16] ^= u16::from(!is_valid) << (index % 16);
+        }
+        let grid = Grid::interleaved(Sample::F32, Size { width: pixels.len(), height: 1 }, 2);
+        let [pred, gt] = [&pred, &gt].map(|flow| View::new(bytemuck::cast_slice(flow), grid));
+        let band = Band { pred, gt: [gt], pixels: 0..pixels.len(), valid: Some(&valid), rule, max_flow: None };
+        for level in simd::names() {
+            simd::choose(level);
+            // As text, which is exact and in which NaN equals NaN.
+            prop_assert_eq!(format!("{:?}", compare::<f32, 1, true>(&band, None)), format!("{:?}", scalar(&pixels, rule)));
+        }
+    }
+
+    #[test]
+    fn atan2_is_accurate(y in -1f32..1.0, x in -1f32..1.0, exponent in -30..30) {
+        let y = y * 2f32.powi(exponent);
+        let exact = f64::from(y).atan2(x.into());
+        prop_assert!((f64::from(atan2(y, x)) - exact).abs() <= 1e-6 * exact.abs());
+    }
+}

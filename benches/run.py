@@ -1,0 +1,77 @@
+"""Races flowscore against the best scripts that PyPI parts allow, and prints the table of docs/speed.md.
+
+Needs a release build. Both sides get every core and a warm page cache, the peers' JIT is compiled before timing, and
+the two sides must agree on the answer. Exits with 1 if a target is missed.
+"""
+
+from __future__ import annotations
+
+import argparse
+import importlib
+import os
+import statistics
+import sys
+import tempfile
+from pathlib import Path
+
+from harness import WORKLOADS, Workload, time_both
+from samples import Samples
+
+from flowscore import _native
+
+MODULES = ("arrays", "files", "trees", "archives", "spring", "reporting", "scale")
+
+
+def duration(seconds: float) -> str:
+    unit, scale = ("s", 1) if seconds >= 1 else ("ms", 1e3) if seconds >= 1e-3 else ("µs", 1e6)
+    return f"{seconds * scale:.3g} {unit}"
+
+
+def measure(workload: Workload, samples: Samples) -> tuple[list[str], bool]:
+    """The workload's cells, and whether it meets its target."""
+    _native.use_simd(_native.simd_levels()[0])
+    with tempfile.TemporaryDirectory() as work:
+        prepared = workload.prepare(samples, Path(work))
+        if workload.unit != "x":
+            return [
+                f"{prepared:.3g} {workload.unit}",
+                "",
+                "",
+                "",
+                f"under {workload.target:g}",
+            ], prepared < workload.target
+        os.sync()
+        ours, theirs, ratios = time_both(workload.name, *prepared)
+    ratio = statistics.median(ratios)
+    shown = f"**{ratio:.2f}×** ({ratios[0]:.2f} to {ratios[-1]:.2f})"
+    return [duration(ours), workload.peer, duration(theirs), shown, f"{workload.target:.3g}×"], ratio >= workload.target
+
+
+def main() -> int:
+    for module in MODULES:
+        importlib.import_module(module)
+    workloads = sorted(WORKLOADS.values(), key=lambda workload: MODULES.index(workload.prepare.__module__))
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("names", nargs="*", metavar="NAME", help=" ".join([*MODULES, *WORKLOADS]))
+    parser.add_argument("--data", type=Path, help="a folder of real samples (default: generated ones)")
+    args = parser.parse_args()
+    if unknown := set(args.names) - {*MODULES, *WORKLOADS}:
+        parser.error(f"there is no workload {min(unknown)}")
+    samples, missed = Samples(args.data), []
+    print("| Name | Work | flowscore | Peer | Peer's time | Speed-up (range) | Target |\n" + "|---" * 7 + "|")
+    for workload in workloads:
+        if not args.names or {workload.name, workload.prepare.__module__} & set(args.names):
+            cells, met = measure(workload, samples)
+            missed += [] if met else [workload.name]
+            print(
+                "|",
+                " | ".join([workload.name, workload.what, *cells]) + ("" if met else ", **missed**"),
+                "|",
+                flush=True,
+            )
+    print(f"\nMissed: {', '.join(missed)}" if missed else "\nEvery target is met.")
+    return bool(missed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,82 @@
+"""The package as a whole: its stub, its imports, and every example in its docs."""
+
+import ast
+import graphlib
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import flowscore as fs
+from flowscore import _native
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def test_the_stub_covers_the_native_module():
+    stub = ast.parse(Path(fs.__file__).with_name("_native.pyi").read_text())
+    declared = {
+        getattr(node, "name", None) or node.target.id: node
+        for node in stub.body
+        if isinstance(node, ast.FunctionDef | ast.ClassDef | ast.AnnAssign)
+    }
+    assert declared.keys() == {name for name in dir(_native) if not name.startswith("_")}
+    for name, node in declared.items():
+        if isinstance(node, ast.ClassDef):
+            methods = {method for method in vars(getattr(_native, name)) if not method.startswith("_")}
+            assert {method.name for method in node.body} == methods | {"__new__"}
+
+
+def test_imports_run_one_way():
+    package = Path(fs.__file__).parent
+    files = {
+        ".".join(path.relative_to(package.parent).with_suffix("").parts).removesuffix(".__init__"): path
+        for path in package.rglob("*.py")
+    }
+    del files["flowscore"]  # It imports nothing until asked, and names everything for type checkers.
+    graph = {}
+    for module, path in files.items():
+        statements = [
+            node for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))) if isinstance(node, ast.ImportFrom)
+        ]
+        wanted = [(f"{node.module}.{alias.name}", node.module) for node in statements for alias in node.names]
+        graph[module] = {inner if inner in files else outer for inner, outer in wanted} & files.keys()
+    order = list(graphlib.TopologicalSorter(graph).static_order())
+    assert order.index("flowscore.errors") < order.index("flowscore.result") < order.index("flowscore.cli.score")
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links(page):
+    for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text(encoding="utf-8")):
+        assert (page.parent / target).exists(), target
+
+
+def blocks(page):
+    return re.findall(r"^```(python|console)\n(.*?)^```", page.read_text(encoding="utf-8"), re.MULTILINE | re.DOTALL)
+
+
+@pytest.mark.skipif(os.name != "posix", reason="the examples are written for a POSIX shell")
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda page: page.name)
+def test_examples(page, tmp_path, monkeypatch, cli):
+    """Runs a page's blocks in order, beside the demo's data. In a command's output, a line `...` stands for any."""
+    if "import torch" in page.read_text(encoding="utf-8"):
+        pytest.importorskip("torch")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
+    assert cli("demo", "demo-data")[0] == 0
+    namespace = {}
+    for language, text in blocks(page):
+        if language == "python":
+            exec(text, namespace)
+            continue
+        for command, expected in re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", text, re.MULTILINE):
+            done = subprocess.run(["bash", "-c", command], capture_output=True, text=True)
+            assert done.returncode == 0, f"{command}\n{done.stderr}"
+            pattern = "".join(
+                r"(?:.*\n)*" if line == "..." else f"{re.escape(line)}\n" for line in expected.splitlines()
+            )
+            assert not expected or re.fullmatch(pattern, done.stdout), f"{command}\n{done.stdout}"

@@ -1,0 +1,160 @@
+import os
+import shutil
+import zipfile
+
+import made
+import numpy as np
+import pytest
+
+import flowscore as fs
+from flowscore import datasets, errors
+
+
+def smooth(height, width):
+    y, x = np.mgrid[:height, :width]
+    return np.float32(np.dstack([(x // 200) * 1.013, (y // 100) * -0.37]))
+
+
+def linked(first, paths):
+    """Many files for the disk space of one."""
+    for path in paths:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        os.link(first, path)
+
+
+def zipped(path, members):
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, data in members.items():
+            archive.writestr(name, data)
+    return path
+
+
+@pytest.fixture
+def png(tmp_path):
+    return made.kitti(tmp_path / "one.png", smooth(375, 1242)).read_bytes()
+
+
+def test_kitti_years_want_different_folders(tmp_path, png, cli):
+    flat, nested = ({f"{folder}{number:06d}_10.png": png for number in range(200)} for folder in ("", "flow/"))
+    assert cli("check", zipped(tmp_path / "a.zip", nested), "--dataset", "kitti2015")[0] == 0
+    status, out, _ = cli("check", zipped(tmp_path / "a.zip", flat), "--dataset", "kitti2015")
+    assert status == 1
+    assert out.splitlines()[1:] == [
+        "- 200 files with the wrong place or name: 000000_10.png belongs in flow/, as flow/000000_10.png"
+    ]
+    assert fs.check(zipped(tmp_path / "a.zip", dict(list(flat.items())[:195])), "kitti2012") == []
+    (problem,) = fs.check(zipped(tmp_path / "a.zip", dict(list(nested.items())[:195])), "kitti2012")
+    assert "195 files" in problem
+    assert "belongs at the root" in problem
+
+
+def test_check_lists_every_problem_at_once(tmp_path, png):
+    members = {f"flow/{number:06d}_10.png": png for number in range(1, 201)}
+    levels = made.kitti_levels(smooth(375, 1242))
+    members |= {
+        "inner.zip": b"PK",
+        "flow/000001_10.png": made.picture(tmp_path / "a.png").read_bytes(),
+        "flow/000002_10.png": made.image(tmp_path / "a.png", np.dstack([levels, levels[..., 2]])).read_bytes(),
+        "flow/000003_10.png": made.kitti(tmp_path / "a.png", smooth(376, 1248)).read_bytes(),
+        "flow/000004_10.png": png[:-30],
+        "flow/000005_10.png": made.flo_bytes(smooth(375, 1242)),
+    }
+    problems = fs.check(zipped(tmp_path / "a.zip", members), "kitti2015")
+    expected = [
+        ("inner.zip", "archive inside"),
+        ("000200_10", "numbered one off"),
+        ("missing", "flow/000000_10.png"),
+        ("000001_10", "8-bit"),
+        ("000002_10", "RGBA"),
+        ("000003_10", "1248x376"),
+        ("000004_10", "cut short"),
+        ("000005_10", "the content is flo"),
+    ]
+    assert [all(word in line for word in words) for line, words in zip(problems, expected, strict=True)] == [True] * 8
+
+
+@pytest.mark.parametrize(("dataset", "frames"), [("kitti2012", 195), ("kitti2015", 200)])
+def test_packing_kitti(tmp_path, cli, dataset, frames):
+    flow = smooth(375, 1242)
+    linked(made.flo(tmp_path / "one.flo", flow), [tmp_path / f"pred/net-{index:07d}.flo" for index in range(frames)])
+    command = "pack", tmp_path / "pred", "--dataset", dataset, "-o", tmp_path / "up.zip", "--pattern", "net-{index}.flo"
+    assert cli(*command)[0] == 0
+    assert fs.check(tmp_path / "up.zip", dataset) == []
+    made.flo(tmp_path / "gt/000007_10.flo", flow)
+    assert 0 < fs.evaluate(tmp_path / "up.zip", tmp_path / "gt").metrics["aee"] <= 2**0.5 / 128
+    assert "--overwrite" in cli(*command)[2]
+
+
+def test_packing_middlebury(tmp_path):
+    for name in ("Army", "Mequon", "Schefflera", "Wooden", "Grove", "Urban", "Yosemite"):
+        fs.write(made.put(tmp_path / f"pred/{name}.npy", b""), smooth(388, 584))
+    with pytest.raises(errors.PairingError, match="1 have no prediction: Teddy"):
+        fs.pack(tmp_path / "pred", "middlebury", tmp_path / "up.zip")
+    made.flo(tmp_path / "pred/Teddy/frame10.flo", made.without(smooth(360, 420), made.flags(0, 0.01, 360, 420)))
+    with pytest.raises(errors.InputError, match=r"nothing was packed: Teddy/flow10.flo: some pixels are NaN"):
+        fs.pack(tmp_path / "pred", "middlebury", tmp_path / "up.zip")
+    assert os.listdir(tmp_path) == ["pred"]
+    made.flo(tmp_path / "pred/Teddy/frame10.flo", smooth(360, 420))
+    assert fs.pack(tmp_path / "pred", "middlebury", tmp_path / "up.zip").files == 8
+    assert fs.check(tmp_path / "up.zip", "middlebury") == []
+    np.testing.assert_array_equal(fs.read(tmp_path / "up.zip/Army/flow10.flo"), smooth(388, 584))
+    shutil.unpack_archive(tmp_path / "up.zip", tmp_path / "up")
+    assert fs.check(shutil.make_archive(tmp_path / "up", "tar", tmp_path / "up"), "middlebury") == [
+        "this is a tar archive, but the server takes a zip"
+    ]
+
+
+def test_checking_sintel(tmp_path):
+    ids = datasets.get("sintel").submission().ids
+    assert len(ids) == 552
+    names = [f"{part}/{frame.replace('frame_', 'frame')}.flo" for part in ("clean", "final") for frame in ids]
+    linked(made.flo(tmp_path / "one.flo", smooth(436, 1024)), [tmp_path / "pred" / name for name in names])
+    assert fs.check(tmp_path / "pred", "sintel") == []
+    made.picture(tmp_path / "pred/clean/wall/frame1.png")
+    (tmp_path / "pred/final/tiger/frame0049.flo").unlink()
+    assert fs.check(tmp_path / "pred", "sintel") == [
+        "clean/wall/frame1.png: not a frame, and the bundler counts the files in a scene",
+        "1 of 1104 files missing: final/tiger/frame_0049.flo",
+    ]
+
+
+def test_packing_sintel(tmp_path, cli, monkeypatch):
+    monkeypatch.setattr(datasets.sintel, "TEST", {"tiger": 3, "wall": 2})  # The whole tree takes 4 GB.
+    names = [
+        f"{part}/{frame}.pfm"
+        for part in ("clean", "final")
+        for frame in ("tiger/frame0001", "tiger/frame0002", "wall/frame0001")
+    ]
+    fs.write(tmp_path / "one.pfm", smooth(436, 1024))
+    linked(tmp_path / "one.pfm", [tmp_path / "pred" / name for name in names])
+    status, out, _ = cli("pack", tmp_path / "pred", "--dataset", "sintel", "-o", tmp_path / "my upload")
+    quoted = f"'{tmp_path / 'my upload'}'"
+    assert (status, out.splitlines()[-1]) == (0, f"  bundler {quoted}/clean {quoted}/final {quoted}.lzma")
+    assert fs.check(tmp_path / "my upload", "sintel") == []
+    np.testing.assert_array_equal(fs.read(tmp_path / "my upload/final/wall/frame_0001.flo"), smooth(436, 1024))
+    assert cli("pack", tmp_path / "pred", "--dataset", "sintel", "-o", tmp_path / "up.zip")[0] == 2
+    assert (
+        "3 have no prediction: final/"
+        in cli("pack", tmp_path / "pred/clean", "--dataset", "sintel", "-o", tmp_path / "b")[2]
+    )
+
+
+def test_checking_spring(tmp_path, monkeypatch):
+    assert len(datasets.get("spring").submission().ids) == 3960
+    monkeypatch.setattr(datasets.spring, "TEST", {3: 3})
+    fs.write(tmp_path / "one.flo5", smooth(1080, 1920))
+    views = [("FW_left", 1), ("FW_right", 1), ("BW_left", 2), ("BW_right", 2)]
+    paths = [
+        tmp_path / f"pred/0003/flow_{view}/flow_{view}_{first + step:04d}.flo5"
+        for view, first in views
+        for step in (0, 1)
+    ]
+    linked(tmp_path / "one.flo5", paths)
+    assert fs.check(tmp_path / "pred", "spring") == []
+    paths[-1].rename(paths[-1].with_name("flow_BW_right_0001.flo5"))
+    fs.write(paths[0], smooth(540, 960))
+    fs.write(paths[1], smooth(1080, 1920) * np.nan)
+    problems = fs.check(tmp_path / "pred", "spring")
+    assert [
+        word in line for word, line in zip(("one off", "1 of 8 files missing", "960x540", "NaN"), problems, strict=True)
+    ] == [True] * 4
