@@ -8,6 +8,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import made
 import pytest
 
 import flowscore as fs
@@ -59,15 +60,40 @@ def blocks(page):
     return re.findall(r"^```(python|console)\n(.*?)^```", page.read_text(encoding="utf-8"), re.MULTILINE | re.DOTALL)
 
 
+@pytest.fixture
+def slurm(tmp_path, monkeypatch):
+    """Stands in for a cluster: each job is a process on this machine, and everything listens on loopback."""
+    if sys.platform != "linux":
+        pytest.skip("the stand-in for SLURM needs Linux")
+    pytest.importorskip("dask_jobqueue")
+    import dask
+
+    commands = {
+        "sbatch": 'setsid bash -c "$(cat "$1")" >/dev/null 2>&1 &\necho "Submitted batch job $!"',
+        "scancel": 'kill -- "-$1"',
+    }
+    for name, script in commands.items():
+        made.put(tmp_path / "bin" / name, f"#!/usr/bin/env bash\n{script}\n".encode()).chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path / 'bin'}:{os.environ['PATH']}")
+    settings = {
+        "jobqueue.slurm.scheduler-options": {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"},
+        "jobqueue.slurm.worker-extra-args": ["--host", "127.0.0.1", "--no-dashboard"],
+    }
+    with dask.config.set(settings):
+        yield
+
+
 @pytest.mark.skipif(os.name != "posix", reason="the examples are written for a POSIX shell")
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda page: page.name)
-def test_examples(page, tmp_path, monkeypatch, cli):
+def test_examples(page, tmp_path, monkeypatch, cli, request):
     """Runs a page's blocks in order, beside the demo's data. In a command's output, a line `...` stands for any."""
     if "import torch" in page.read_text(encoding="utf-8"):
         pytest.importorskip("torch")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
     assert cli("demo", "demo-data")[0] == 0
+    if "SLURMCluster" in page.read_text(encoding="utf-8"):
+        request.getfixturevalue("slurm")
     namespace = {}
     for language, text in blocks(page):
         if language == "python":
