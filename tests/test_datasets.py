@@ -152,6 +152,16 @@ def test_the_devkits_ties(tmp_path):
     assert [scored(tmp_path, dataset="kitti2015", rule=rule).metrics["fl_all"] for rule in (None, "paper")] == [50, 100]
 
 
+def test_two_files_by_a_datasets_rules(tmp_path):
+    pred, gt = made.pair()
+    holes = made.without(pred, made.flags(0))
+    paths = made.kitti(tmp_path / "flow_est.png", holes), made.kitti(tmp_path / "flow_gt.png", gt)
+    result = fs.evaluate(*paths, dataset="kitti2015")
+    assert (result.partial, result.metrics["fl_all"]) == (True, fs.fl_all(reference.fill(holes), gt, rule="devkit"))
+    for dataset in ("sintel", "kitti2012", "middlebury", "chairs", "things", "hd1k"):
+        assert fs.evaluate(paths[1], paths[1], dataset=dataset).frames[0]["aee"] == 0
+
+
 def test_telling_the_kitti_years(tmp_path):
     made.kitti_tree(tmp_path, 2015)
     shutil.rmtree(tmp_path / "gt/training/image_2")

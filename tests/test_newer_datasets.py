@@ -57,7 +57,12 @@ def test_bad_flo5(tmp_path):
         (lambda file: file.create_dataset("disparity", data=flow[..., 0]), "no dataset 'flow', only ..disparity"),
         (lambda file: file.create_dataset("flow", data=flow[..., 0]), r"shape \(20, 30\)"),
         (lambda file: file.create_dataset("flow", data=flow.astype(int)), "holds int"),
-        (lambda file: file.create_dataset("flow", (10**6, 10**6, 2), "f4", compression="gzip"), "over the limit"),
+        (lambda file: file.create_dataset("flow", (10**6, 10**6, 2), "f4", compression="gzip"), "never written"),
+        (
+            lambda file: file.create_dataset("flow", (9, 9, 2), "f4", chunks=(3, 3, 1)).__setitem__(0, 1),
+            "never written",
+        ),
+        (lambda file: file.create_dataset("flow", (9, 9, 2), "f4"), "never written"),
         (
             lambda file: file.create_dataset("flow", (2, 2, 2), "f4", external=[(str(path), 0, 32)]),
             "not an array that is stored",

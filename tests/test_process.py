@@ -188,6 +188,7 @@ def test_a_closed_pipe_or_a_full_disk_on_standard_output(tmp_path, command):
     assert_one_line(run(*command, "-o", tmp_path / "a", stdout=writer), "standard output: Broken pipe")
     with open("/dev/full", "w") as full:
         assert_one_line(run(*command, "-o", tmp_path / "b", "--json", stdout=full), "standard output: No space left")
+    assert run(*command, preexec_fn=lambda: os.closerange(1, 3))[0] == 0
     assert fs.Result.load(tmp_path / "a/pred.generic.json") == fs.Result.load(tmp_path / "b/pred.generic.json")
 
 

@@ -86,6 +86,16 @@ def test_bad_result_files(tmp_path, result):
         path.write_text(content)
         with pytest.raises(errors.FormatError, match=r"a\.json: not a result"):
             fs.Result.load(path)
+    for key, value in (
+        ("name", 3),
+        ("metrics", {"aee": "1"}),
+        ("trained_on", None),
+        ("fingerprints", {}),
+        ("shard", 3),
+    ):
+        path.write_text(json.dumps(json.loads(text) | {key: value}))
+        with pytest.raises(errors.FormatError, match="damaged"):
+            fs.Result.load(path)
     path.write_text(text.replace('"format_version": 1', '"format_version": 2'))
     with pytest.raises(errors.FormatError, match="newer flowscore"):
         fs.Result.load(path)

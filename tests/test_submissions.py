@@ -119,7 +119,7 @@ def test_checking_sintel(tmp_path):
 
 
 def test_packing_sintel(tmp_path, cli, monkeypatch):
-    monkeypatch.setattr(datasets.sintel, "TEST", {"tiger": 3, "wall": 2})  # The whole tree takes 4 GB.
+    monkeypatch.setattr("flowscore.datasets.sintel.TEST", {"tiger": 3, "wall": 2})  # The whole tree takes 4 GB.
     names = [
         f"{part}/{frame}.pfm"
         for part in ("clean", "final")
@@ -141,7 +141,7 @@ def test_packing_sintel(tmp_path, cli, monkeypatch):
 
 def test_checking_spring(tmp_path, monkeypatch):
     assert len(datasets.get("spring").submission().ids) == 3960
-    monkeypatch.setattr(datasets.spring, "TEST", {3: 3})
+    monkeypatch.setattr("flowscore.datasets.spring.TEST", {3: 3})
     fs.write(tmp_path / "one.flo5", smooth(1080, 1920))
     views = [("FW_left", 1), ("FW_right", 1), ("BW_left", 2), ("BW_right", 2)]
     paths = [

@@ -10,8 +10,9 @@ from typing import NamedTuple
 from flowscore import datasets
 from flowscore._text import count, some
 from flowscore._tree import Tree, stem
-from flowscore.datasets import BENCHMARKS, Dataset, Generic
+from flowscore.datasets import Dataset
 from flowscore.datasets.base import Fields
+from flowscore.datasets.generic import Generic
 from flowscore.errors import DatasetError, file_errors
 
 
@@ -24,16 +25,15 @@ class Found(NamedTuple):
     files: dict[str, tuple[str, Fields]]
     """For each frame id, the member with its flow and what its name says."""
     notes: list[str]
+    laid_out: bool = True
+    """False for a single file that is to be scored by the dataset's rules, but is not named as one of its frames."""
 
 
 def detect(tree: Tree, name: str | None, threads: int) -> Found:
     """Finds the dataset `name` in `tree`, or whichever one is there."""
     if name is None:
-        found = (
-            []
-            if tree.single
-            else [one for dataset in BENCHMARKS for one in _copies(tree, dataset) if _is_genuine(tree, one)]
-        )
+        candidates = [] if tree.single else datasets.benchmarks()
+        found = [one for dataset in candidates for one in _copies(tree, dataset) if _is_genuine(tree, one)]
     else:
         found = _named(tree, type(datasets.get(name)))
     if not found:
@@ -53,6 +53,8 @@ def _named(tree: Tree, dataset: type[Dataset]) -> list[Found]:
     if dataset is Generic:
         return []
     copies = list(_copies(tree, dataset)) or list(_copies(tree, dataset, renamed=True))
+    if not copies and tree.single:
+        return [_generic(tree, 1)._replace(dataset=dataset, laid_out=False)]
     if not copies:
         raise _nothing(tree, f"{dataset.title}'s {dataset.layout}")
     if genuine := [one for one in copies if _is_genuine(tree, one)]:
@@ -67,9 +69,8 @@ def _copies(tree: Tree, dataset: type[Dataset], renamed: bool = False) -> Iterat
     file_pattern, frame_id = re.compile(dataset.file), dataset().frame_id
     seen_as = tree.root
     if renamed and not tree.root.endswith("flow_noc/"):
-        seen_as = f"{tree.root[:-1].rpartition('/')[0]}/{dataset.layout.split('/')[-2 - dataset.depth]}/".removeprefix(
-            "/" if tree.file else ""
-        )
+        above, slash, _ = tree.root[:-1].rpartition("/")
+        seen_as = f"{above}{slash}{dataset.layout.split('/')[-2 - dataset.depth]}/"
     roots: dict[str, dict[str, tuple[str, Fields]]] = {}
     for folder, names in tree.by_folder.items():
         deep_enough = tree.single or folder.count("/") >= dataset.depth
@@ -77,13 +78,8 @@ def _copies(tree: Tree, dataset: type[Dataset], renamed: bool = False) -> Iterat
             for name in names:
                 if what := file_pattern.fullmatch(stem(name)):
                     fields = where.groupdict() | what.groupdict()
-                    _add(
-                        roots.setdefault(where.string[: where.start()], {}),
-                        frame_id(fields),
-                        tree,
-                        folder + name,
-                        fields,
-                    )
+                    files = roots.setdefault(where.string[: where.start()], {})
+                    _add(files, frame_id(fields), tree, folder + name, fields)
     return (Found(dataset, root, files, []) for root, files in roots.items())
 
 

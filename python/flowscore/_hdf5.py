@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import itertools
+import math
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -48,11 +49,22 @@ def _dataset(read_at: ReadAt, length: int) -> Iterator[Any]:
                 raise FormatError("'flow' is not an array that is stored in this HDF5 file")
             if dataset.dtype.kind != "f":
                 raise FormatError(f"the dataset holds {dataset.dtype}, but flow is float16, float32 or float64")
+            if dataset.id.get_space_status() == h5py.h5d.SPACE_STATUS_NOT_ALLOCATED or _lacks_chunks(dataset):
+                raise FormatError(
+                    f"the dataset of shape {dataset.shape} was never written whole; HDF5 would fill it with zeros"
+                )
             yield dataset
     except FormatError:
         raise
     except (OSError, KeyError, RuntimeError, ValueError, OverflowError, TypeError) as error:
         raise FormatError(f"the HDF5 file is cut short or damaged: {' '.join(str(error).split())}") from error
+
+
+def _lacks_chunks(dataset: Any) -> bool:
+    if dataset.chunks is None:
+        return False
+    needed = math.prod(-(-length // step) for length, step in zip(dataset.shape, dataset.chunks, strict=True))
+    return bool(dataset.id.get_num_chunks() < needed)
 
 
 def describe(read_at: ReadAt, length: int) -> tuple[tuple[int, ...], Chunks | None]:
@@ -64,8 +76,7 @@ def describe(read_at: ReadAt, length: int) -> tuple[tuple[int, ...], Chunks | No
             return dataset.shape, None
         chunks: list[Any] = []
         dataset.id.chunk_iter(chunks.append)
-        down, across, deep = (-(-length // step) for length, step in zip(dataset.shape, dataset.chunks, strict=True))
-        if len(chunks) != down * across * deep or any(chunk.filter_mask for chunk in chunks):
+        if any(chunk.filter_mask for chunk in chunks):
             return dataset.shape, None
         places = [(chunk.chunk_offset, chunk.byte_offset, chunk.size) for chunk in chunks]
         return dataset.shape, (dataset.dtype.itemsize, dataset.chunks, places)

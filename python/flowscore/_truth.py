@@ -33,7 +33,7 @@ class Truth:
         self.options = dataset.completed(options)
         self.notes = self._found.notes
 
-        self.in_split = sorted(dataset.select(self._found.files))
+        self.in_split = sorted(dataset.select(self._found.files) if self._found.laid_out else self._found.files)
         if not self.in_split:
             others = f"; see --split ({', '.join(dataset.splits)})" if len(dataset.splits) > 1 else ""
             found = count(len(self._found.files), f"{dataset.title} frame")
@@ -98,6 +98,8 @@ class Truth:
 
     def _lookup(self, template: str) -> tuple[list[str], list[str]]:
         """The members that `template` names for the frames, and the paths of those that are missing."""
+        if not self._found.laid_out:
+            return [], [template]
         paths = [template.format(id=frame, **self._found.files[frame][1]) for frame in self.ids]
         members = [self.member(path) for path in paths]
         return [member for member in members if member], [
@@ -106,7 +108,7 @@ class Truth:
 
     def _optional(self, template: str) -> list[str] | None:
         members, missing = self._lookup(template)
-        if missing:
+        if missing and self._found.laid_out:
             extent = f"{len(missing)} of {count(len(self.ids), 'frame')}"
             self.notes.append(f"files like {missing[0]}.png are missing for {extent}, so that breakdown is left out")
         return None if missing else members

@@ -10,7 +10,7 @@ import numpy as np
 from flowscore._detect import detect
 from flowscore._naming import Namer
 from flowscore._tree import Tree, extension
-from flowscore.datasets import BENCHMARKS
+from flowscore.datasets import benchmarks
 from flowscore.errors import DatasetError
 from flowscore.options import Encoding, Path, thread_count
 
@@ -66,7 +66,7 @@ def _describe(tree: Tree, name: str, encoding: Encoding, threads: int) -> dict[s
 def _named_like(tree: Tree, names: list[str]) -> list[str]:
     """The benchmarks in which the first file would predict a frame."""
     fitting = []
-    for benchmark in BENCHMARKS:
+    for benchmark in benchmarks():
         dataset = benchmark("all" if "all" in benchmark.splits else None)
         if guess := Namer(dataset, (), ()).guess(tree.context, names[0]):
             submission, official = dataset.submission(), dataset.official()

@@ -1,23 +1,19 @@
-"""The outcome of scoring one run, and its file."""
+"""The outcome of scoring one run."""
 
 from __future__ import annotations
 
 import hashlib
-import json
 import math
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import Any
 
-from flowscore import _display, _native, datasets
-from flowscore._atomic import write_bytes
+from flowscore import _display, _native, _result_file, datasets
 from flowscore._text import count, some
-from flowscore.errors import FormatError, OptionError, file_errors
+from flowscore.errors import OptionError
 from flowscore.options import SIGNED, Checked, Path
 from flowscore.tallies import FLOW_COLUMNS, Metric, Tallies, error, rate
-
-FORMAT_VERSION = 1
 
 Row = dict[str, Any]
 
@@ -214,40 +210,15 @@ class Result:
 
     def save(self, path: Path) -> None:
         """Writes the whole result as JSON. The file appears whole or not at all."""
-        # JSON has no NaN, which an accumulator gives for a prediction with holes.
-        metrics = {key: "NaN" if value != value else value for key, value in self.metrics.items()}
-        data = {"format_version": FORMAT_VERSION, **self.summary(), "metrics": metrics, **self._state()}
-        data |= {key: getattr(self, key) for key in _READY_MADE if key != "metrics"}
-        data["tallies"] = {
-            part: {"ids": tallies.ids, "columns": tallies.packed()} for part, tallies in data.pop("tallies").items()
-        }
-        write_bytes(path, (json.dumps(data, indent=1, allow_nan=False) + "\n").encode(), durable=True)
+        _result_file.write(path, self.summary() | self._state() | {key: getattr(self, key) for key in _READY_MADE})
 
     @classmethod
     def load(cls, path: Path) -> Result:
         """Reads what `save` or `-o` wrote."""
-        with file_errors(path), open(path, "rb") as file:
-            content = file.read()
-        try:
-            data = json.loads(content)
-            if data["format_version"] > FORMAT_VERSION:
-                raise FormatError(
-                    f"{path}: this result has format {data['format_version']}, which needs a newer flowscore"
-                )
-            data["tallies"] = {
-                part: Tallies(list(saved["ids"]), saved["columns"]) for part, saved in data["tallies"].items()
-            }
-            data["metrics"] = {key: math.nan if value == "NaN" else value for key, value in data["metrics"].items()}
-            _check_types(data)
+        with _result_file.read(path) as data:
             result = cls(**{field.name: data[field.name] for field in fields(cls)})
             vars(result).update({key: data[key] for key in _READY_MADE})
-            _ = result.partial, result.definitions["aee"]
-        except FormatError:
-            raise
-        except (ValueError, LookupError, TypeError, AttributeError, StopIteration, RecursionError) as problem:
-            raise FormatError(
-                f"{path}: not a result that flowscore saved (with -o or Result.save), or a damaged one"
-            ) from problem
+            _ = result.partial, result.definitions["aee"]  # These fail now if the fields do not fit together.
         return result
 
     def _state(self) -> Row:
@@ -266,38 +237,6 @@ class Result:
 
 # Saved with the tallies, so that a table of many results unpacks none of them.
 _READY_MADE = ("metrics", "signature", "fingerprints", "mask_fingerprints")
-
-
-def _check_types(data: Row) -> None:
-    """Raises TypeError for a file that someone has edited into a shape that nothing saves."""
-    text, number = str | None, int | float | None
-    plain: Row = {
-        "name": str,
-        "version": str,
-        "signature": str,
-        "framework": text,
-        "pred": text,
-        "gt": text,
-        "runtime": number,
-    }
-    lists = {"regions": str, "remarks": str, "hints": str, "trained_on": str}
-    maps: Row = {
-        "metrics": number,
-        "expected": int,
-        "fingerprints": str,
-        "mask_fingerprints": str,
-        "inputs": str | list,
-    }
-    checks = [
-        *(isinstance(data[key], kind) for key, kind in plain.items()),
-        *(isinstance(item, kind) for key, kind in lists.items() for item in list.copy(data[key])),
-        *(isinstance(item, kind) for key, kind in maps.items() for item in data[key].values()),
-        data["shard"] is None or [type(item) for item in data["shard"]] == [int, int],
-        data["fingerprints"].keys() == data["tallies"].keys(),
-        isinstance(data["options"]["rule"], str),
-    ]
-    if not all(checks):
-        raise TypeError
 
 
 def region_metrics(region: str) -> list[Metric]:

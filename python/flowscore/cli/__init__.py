@@ -40,6 +40,9 @@ examples:
 def main(arguments: Sequence[str] | None = None) -> int:
     """Returns 0; 1 if an input is bad or a run failed; 2 for a usage error."""
     arguments = sys.argv[1:] if arguments is None else arguments
+    if sys.stdout is None or sys.stderr is None:  # Closed by whoever started the process.
+        nowhere = open(os.devnull, "w")  # noqa: SIM115
+        sys.stdout, sys.stderr = sys.stdout or nowhere, sys.stderr or nowhere
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

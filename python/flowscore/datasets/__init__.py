@@ -1,29 +1,38 @@
-"""The benchmarks that flowscore knows: one module each."""
+"""The benchmarks that flowscore knows: one module each, imported when it is needed."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
+from importlib import import_module
 
 from flowscore.datasets.base import Dataset
-from flowscore.datasets.chairs import Chairs
-from flowscore.datasets.generic import Generic
-from flowscore.datasets.hd1k import Hd1k
-from flowscore.datasets.kitti import Kitti2012, Kitti2015
-from flowscore.datasets.middlebury import Middlebury
-from flowscore.datasets.sintel import Sintel
-from flowscore.datasets.spring import Spring
-from flowscore.datasets.things import Things
 from flowscore.options import check_choice
 
-__all__ = ["BENCHMARKS", "DATASETS", "Dataset", "Generic", "get", "names"]
+__all__ = ["DATASETS", "Dataset", "benchmarks", "get", "names"]
 
-BENCHMARKS: tuple[type[Dataset], ...] = (Sintel, Kitti2012, Kitti2015, Middlebury, Chairs, Spring, Things, Hd1k)
-DATASETS = {dataset.name: dataset for dataset in BENCHMARKS} | {Generic.name: Generic}
+# Each dataset's name, and its module. The class is that name with a capital.
+DATASETS = {
+    "sintel": "sintel",
+    "kitti2012": "kitti",
+    "kitti2015": "kitti",
+    "middlebury": "middlebury",
+    "chairs": "chairs",
+    "spring": "spring",
+    "things": "things",
+    "hd1k": "hd1k",
+    "generic": "generic",
+}
 
 
 def get(name: str, split: str | None = None) -> Dataset:
     check_choice("dataset", name, DATASETS)
-    return DATASETS[name](split)
+    dataset: type[Dataset] = getattr(import_module(f"{__name__}.{DATASETS[name]}"), name.capitalize())
+    return dataset(split)
+
+
+def benchmarks() -> list[type[Dataset]]:
+    """All but the generic one."""
+    return [type(get(name)) for name in DATASETS if name != "generic"]
 
 
 def names(given: str | Iterable[str] | None) -> list[str]:

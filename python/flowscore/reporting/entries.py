@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from flowscore import datasets
 from flowscore._text import some
+from flowscore.datasets.generic import Generic
 from flowscore.errors import OptionError
 from flowscore.result import Result
 from flowscore.tallies import Metric
@@ -40,7 +41,7 @@ class Subset(NamedTuple):
     @property
     def anonymous(self) -> bool:
         """Whether it is the only generic ground truth, and so has no name worth a heading."""
-        return self.dataset == datasets.Generic.name and not self.folder and not self.split
+        return self.dataset == Generic.name and not self.folder and not self.split
 
     def key(self, metric: str) -> str:
         """A metric's key in `Result.metrics`."""
@@ -150,12 +151,12 @@ def subsets_of(results: Sequence[Result]) -> list[list[Subset]]:
     """For each result, its parts. Copies of a generic ground truth go by the name of the first."""
     folders: dict[tuple[str, ...], str] = {}
     for result in results:
-        if result.dataset == datasets.Generic.name:
+        if result.dataset == Generic.name:
             folders.setdefault(tuple(result.fingerprints.values()), posixpath.basename(result.gt or ""))
     if len(set(folders.values())) == 1:
         folders.clear()
 
     def folder(result: Result) -> str:
-        return folders.get(tuple(result.fingerprints.values()), "") if result.dataset == datasets.Generic.name else ""
+        return folders.get(tuple(result.fingerprints.values()), "") if result.dataset == Generic.name else ""
 
     return [[Subset(one.dataset, one.split, part, folder(one)) for part in one.tallies] for one in results]

@@ -145,11 +145,11 @@ impl Tally {
     pub fn write_row(mut self, spec: &Spec, size: Size, row: &mut Vec<f64>) {
         let Sums { pixels, error, outliers, bad, survey } = self.sums;
         // The bits of a NaN vary with the instruction set.
-        let error = if error.is_nan() { f64::NAN } else { error };
-        row.extend([size.width as f64, size.height as f64, pixels as f64, error]);
+        let plain = |sum: f64| if sum.is_nan() { f64::NAN } else { sum };
+        row.extend([size.width as f64, size.height as f64, pixels as f64, plain(error)]);
         row.extend([outliers, bad[0], bad[1], bad[2], self.holes].map(|count| count as f64));
         row.extend(survey);
-        row.extend(&self.extra);
+        row.extend(self.extra.into_iter().map(plain));
         if spec.statistics {
             let defined = pixels > 0 && self.holes == 0;
             row.extend(if defined { spread(&mut self.errors, error / pixels as f64) } else { [f64::NAN; 4] });

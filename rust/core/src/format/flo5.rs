@@ -24,7 +24,7 @@ pub trait Hdf5: Sync {
 
 pub struct Dataset {
     pub shape: Vec<usize>,
-    /// None unless the values are little-endian floats, in chunks that are all present and filtered by gzip alone.
+    /// None unless the values are little-endian floats, in chunks that are filtered by gzip alone.
     pub chunks: Option<Chunks>,
 }
 
