@@ -204,6 +204,9 @@ def test_the_other_years_predictions(tmp_path):
     made.kitti(tmp_path / "pred/000001_10.png", made.pair(0, 19, 29)[0])
     with pytest.raises(errors.ShapeError, match=r"000001_10.png: the prediction is 29x19.*30x20.*KITTI 2012.*split"):
         scored(tmp_path)
+    (tmp_path / "pred/000002_10.png").unlink()
+    with pytest.raises(errors.PairingError, match=r"1 of 3 frames.*KITTI 2012.*--partial"):
+        scored(tmp_path)
 
 
 @pytest.mark.parametrize("name", ["{}.flo", "{}/frame10.flo", "{}/flow10.flo"])

@@ -175,6 +175,8 @@ def test_wrong_paths(tmp_path, pairs):
         fs.evaluate(tmp_path / "pred", tmp_path / "other")
     with pytest.raises(errors.PairingError, match=r"looked for names like scene0/000.flo and found no flow file"):
         fs.evaluate(tmp_path / "other", tmp_path / "gt")
+    with pytest.raises(errors.FormatError, match="7z and RAR archives are not read"):
+        fs.evaluate(made.put(tmp_path / "run.7z", b"7z\xbc\xaf\x27\x1c"), tmp_path / "gt")
     made.picture(tmp_path / "kitti/testing/image_2/000000_10.png")
     with pytest.raises(errors.DatasetError, match="only its server can score it"):
         fs.evaluate(tmp_path / "pred", tmp_path / "kitti/testing")

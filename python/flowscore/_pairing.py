@@ -70,12 +70,12 @@ def nothing_paired(listing: Listing, pairing: Pairing, example: str) -> PairingE
     return PairingError(f"{listing.path}: no predictions: looked for names like {example} and {found}{advice}")
 
 
-def check_complete(listing: Listing, pairing: Pairing, part: str, wanted: list[str]) -> None:
+def check_complete(listing: Listing, pairing: Pairing, part: str, wanted: list[str], mix_up: str) -> None:
+    """`mix_up` is told if just the last frames are missing, as they are in a run for a smaller dataset."""
     if missing := [frame for frame in wanted if frame not in pairing.parts[part]]:
-        which = f"{len(missing)} of {count(len(wanted), f'{part} frame'.strip())}"
-        raise PairingError(
-            f"{listing.path}: no prediction for {which}: {some(missing)}{_ignored(pairing)}; --partial scores the rest"
-        )
+        which = f"{len(missing)} of {count(len(wanted), f'{part} frame'.strip())}: {some(missing)}{_ignored(pairing)}"
+        doubt = f" ({mix_up})" if mix_up and missing == wanted[-len(missing) :] else ""
+        raise PairingError(f"{listing.path}: no prediction for {which}{doubt}; --partial scores the rest")
 
 
 def _ignored(pairing: Pairing) -> str:

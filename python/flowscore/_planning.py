@@ -11,7 +11,7 @@ from flowscore._pairing import Listing, check_complete, nothing_paired, pair
 from flowscore._runs import Run
 from flowscore._stamps import stamp
 from flowscore._text import count, some
-from flowscore._tree import Tree, extension
+from flowscore._tree import Tree
 from flowscore._truth import Truth
 
 Member = tuple[int, str]
@@ -79,7 +79,7 @@ class Planner:
         for part, names in pairing.parts.items():
             wanted, expected[part] = truth.wanted(names)
             if "partial" not in truth.options:
-                check_complete(listing, pairing, part, wanted)
+                check_complete(listing, pairing, part, wanted, truth.dataset.mix_up())
             numbered = sorted((self._number_by_id[frame], root + name) for frame, name in names.items())
             members[part] = [member for member in numbered if member[0] in self.numbers]
         notes = self._encoding_notes(name for names in pairing.parts.values() for name in names.values())
@@ -104,4 +104,4 @@ class Planner:
 
 
 def _any_png(names: Iterable[str]) -> bool:
-    return any(extension(name) == "png" for name in names)
+    return any(name[-4:].lower() == ".png" for name in names)

@@ -140,7 +140,7 @@ class Scorer:
         return Outcome(plan.run, result)
 
     def _advised(self, error: FlowscoreError) -> FlowscoreError:
-        advice = self.truth.dataset.size_advice()
+        advice = self.truth.dataset.mix_up()
         return ShapeError(f"{error}; {advice}") if advice and isinstance(error, ShapeError) else error
 
     def _hints(self, plan: Plan, tallies: dict[str, Tallies], sample: list[Member]) -> list[str]:

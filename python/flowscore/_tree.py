@@ -14,7 +14,7 @@ from flowscore.options import Path
 
 FORMATS = ("flo", "png", "pfm", "npy", "npz", "flo5")
 # Pickles are listed with the flow, so that they are refused for what they are instead of being missed.
-_EXTENSIONS = frozenset((*FORMATS, "pt", "pth"))
+_ENDINGS = tuple(f".{format}" for format in (*FORMATS, "pt", "pth"))
 _ARCHIVE = re.compile(r"(\.tar)?\.(zip|tar|t?gz|tzst|zstd?|t?xz|t?bz2?)$", re.IGNORECASE)
 
 FILES = _native.Source()
@@ -25,7 +25,7 @@ def extension(name: str) -> str:
 
 
 def is_flow_name(name: str) -> bool:
-    return extension(name) in _EXTENSIONS
+    return name.lower().endswith(_ENDINGS)
 
 
 def stem(name: str) -> str:
@@ -78,6 +78,8 @@ class Tree:
         elif inner:
             raise NotFoundError(f"{path}: {outer} is not a folder, nor a zip or tar archive")
         else:
+            if not is_flow_name(outer):
+                FILES.read(outer, "kitti", False, None)  # If it is not flow either, this says what it is.
             self._take_single(outer)
 
     def _take(self, names: list[str]) -> None:
@@ -118,7 +120,7 @@ class Tree:
 
     def pictures(self, names: Iterable[str], threads: int) -> set[str]:
         """Those of `names` that are pictures or masks, which tools save beside their flow."""
-        doubtful = [name for name in names if extension(name) in ("png", "npy")]
+        doubtful = [name for name in names if name.lower().endswith((".png", ".npy"))]
         found = self.source.pictures([self.root + name for name in doubtful], threads) if doubtful else []
         return {name for name, is_picture in zip(doubtful, found, strict=True) if is_picture}
 

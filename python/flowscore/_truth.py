@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable
+from itertools import repeat
 
 from flowscore._detect import detect
 from flowscore._naming import Namer
@@ -47,14 +48,8 @@ class Truth:
         masks = {mask: members for mask in dataset.masks if (members := self._optional(mask.path))}
         self.masks: list[Mask] = list(masks)
         excluded = self._required(dataset.invalid) if dataset.invalid and "exclude_invalid" in options else None
-        self.files = [
-            (
-                [flow[index] for flow in flows],
-                [mask[index] for mask in masks.values()],
-                excluded[index] if excluded else None,
-            )
-            for index in range(len(self.ids))
-        ]
+        mask_rows = zip(*masks.values(), strict=True) if masks else repeat(())
+        self.files = list(zip(zip(*flows, strict=True), mask_rows, excluded or repeat(None), strict=False))
 
     def member(self, path: str) -> str | None:
         """The member at `path`, which starts at the dataset's root and has no extension."""

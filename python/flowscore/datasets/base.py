@@ -136,8 +136,8 @@ class Dataset:
         """For an id just outside the official range: how frames are numbered."""
         return None
 
-    def size_advice(self) -> str:
-        """Added to a size error."""
+    def mix_up(self) -> str:
+        """Added to an error that predictions for a look-alike dataset would cause."""
         return ""
 
     def images(self, frame: str, folder: str) -> tuple[str, str]:

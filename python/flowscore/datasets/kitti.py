@@ -57,7 +57,7 @@ class Kitti(Dataset):
         )
         return f"{self.title} has the frames 0 to {self.frames - 1}{other}"
 
-    def size_advice(self) -> str:
+    def mix_up(self) -> str:
         other = 2012 + 2015 - self.year
         return f"frames of KITTI {other} and of the test splits have the same names, so check the year and the split"
 

@@ -36,7 +36,7 @@ pub fn score(
     threads: Option<Threads>,
 ) -> PyResult<(f64, f64, u64, u64, f64, f64, f64)> {
     let sums = with_pair((pred, gt, valid), layout, threads, Field::check_same_shape, |pair| {
-        polling(pred.py(), |poll| pair.score(rule.0, poll))
+        polling(pred.py(), |progress| pair.score(rule.0, progress))
     })?;
     let percent = |count: u64| 100.0 * count as f64 / sums.pixels as f64;
     let [bad_1px, bad_3px, bad_5px] = sums.bad.map(percent);
@@ -52,7 +52,7 @@ pub fn epe_map<'py>(
     threads: Option<Threads>,
 ) -> PyResult<Bound<'py, PyAny>> {
     fn map<'py, T: Real + numpy::Element>(py: Python<'py>, pair: &Pair) -> PyResult<Bound<'py, PyAny>> {
-        filled::<T>(py, &pair.pred.pixel_shape(), |out| polling(py, |poll| pair.error_map(out, poll)))
+        filled::<T>(py, &pair.pred.pixel_shape(), |out| polling(py, |progress| pair.error_map(out, progress)))
     }
     with_pair((pred, gt, valid), layout, threads, Field::check_same_shape, |pair| {
         if pair.is_double() { map::<f64>(pred.py(), &pair) } else { map::<f32>(pred.py(), &pair) }
@@ -108,7 +108,7 @@ impl Spec {
             let excluded = excluded.map(Loan::of).transpose()?;
             let excluded = excluded.as_ref().map(|loan| loan.mask("occluded", &pair.pred)).transpose()?;
             let pair = Pair { excluded, ..pair };
-            polling(pred.py(), |poll| pair.tally(&self.spec, &masks, poll))
+            polling(pred.py(), |progress| pair.tally(&self.spec, &masks, progress))
         })?;
         Ok(PyBytes::new(pred.py(), bytemuck::cast_slice(&rows)))
     }

@@ -5,7 +5,7 @@ use crate::{
     choices::{Choice, Threads, layouts, limit},
     errors::OrRaise,
     hdf5::H5py,
-    wait::watching,
+    wait::{polling, watching},
 };
 use flowscore_core::{
     Result, buffer,
@@ -27,7 +27,7 @@ use std::{
 
 #[pyfunction]
 pub fn list_folder(py: Python, path: PathBuf) -> PyResult<Vec<OsString>> {
-    watching(py, None, |progress| source::folder::list(&path, progress))?.or_raise()
+    polling(py, |progress| source::folder::list(&path, progress))
 }
 
 /// The file system, or one archive.
@@ -43,7 +43,7 @@ impl Source {
 
     #[staticmethod]
     fn archive(py: Python, path: PathBuf, spool: bool) -> PyResult<Option<Self>> {
-        let opened = watching(py, None, |progress| source::Source::open(&path, spool, progress))?.or_raise()?;
+        let opened = polling(py, |progress| source::Source::open(&path, spool, progress))?;
         Ok(opened.map(|source| Self(source.into())))
     }
 
@@ -87,7 +87,7 @@ impl Source {
         predicted: bool,
         threads: Option<Threads>,
     ) -> PyResult<(Bound<'py, PyAny>, &'static str)> {
-        let read = || {
+        let read = |progress: &Progress| {
             let seen = Cell::new(Format::Flo);
             let admit = &|format, _| {
                 seen.set(format);
@@ -95,15 +95,15 @@ impl Source {
             };
             let threads = limit(threads).unwrap_or_else(pool::cores);
             let reading = Reading { encoding: encoding.0, predicted, hdf5: &H5py, threads, admit };
-            Ok((self.0.with(&name, &Progress::default(), |blob| format::read(blob, &reading))?, seen.get()))
+            Ok((self.0.with(&name, progress, |blob| format::read(blob, &reading))?, seen.get()))
         };
-        let (flow, format) = py.detach(read).or_raise()?;
+        let (flow, format) = polling(py, read)?;
         Ok((to_array(py, flow, &self.0.place(&name))?, format.name()))
     }
 
     /// A member as an (H, W, 3) array of uint8.
     fn read_image<'py>(&self, py: Python<'py>, name: OsString) -> PyResult<Bound<'py, PyAny>> {
-        let (pixels, size) = py.detach(|| self.0.with(&name, &Progress::default(), format::image::read)).or_raise()?;
+        let (pixels, size) = polling(py, |progress| self.0.with(&name, progress, format::image::read))?;
         Ok(PyArray1::from_vec(py, pixels).reshape([size.height, size.width, 3])?.into_any())
     }
 }

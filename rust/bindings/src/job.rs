@@ -4,10 +4,10 @@ use crate::{
     arrays::Spec,
     borrow::Numpy,
     choices::{Choice, Threads},
-    errors::{OrRaise, exception, fault, raise},
+    errors::{exception, fault, raise},
     files::{Source, to_array, with_frame},
     hdf5::H5py,
-    wait::watching,
+    wait::{polling, watching},
 };
 use flowscore_core::{
     Result,
@@ -128,7 +128,7 @@ impl Job {
         source: &Source,
         name: OsString,
     ) -> PyResult<[Bound<'py, PyAny>; 2]> {
-        let [pred, gt] = watching(py, None, |progress| self.0.pair(frame, &source.0, &name, progress))?.or_raise()?;
+        let [pred, gt] = polling(py, |progress| self.0.pair(frame, &source.0, &name, progress))?;
         let gt_place = self.0.source.place(&self.0.frames[frame].flows[0]);
         Ok([to_array(py, pred, &source.0.place(&name))?, to_array(py, gt, &gt_place)?])
     }

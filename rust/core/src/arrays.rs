@@ -6,7 +6,7 @@ use crate::{
     field::Field,
     kernel::{Band, Bits, Detail, Rule, Sums, compare},
     mask::{band_bits, scored_bits},
-    pool,
+    pool::{self, Progress},
     simd::Real,
     tally::{Spec, Tally},
     view::{BAND, STRIP, Sample, View},
@@ -17,9 +17,6 @@ use std::ops::Range;
 const WAVE: usize = 2048;
 /// Waking a thread pays from this many pixels on.
 const PIXELS_PER_THREAD: usize = 8 * BAND;
-
-/// Asked between waves whether to go on.
-pub type Poll<'a> = &'a mut dyn FnMut() -> Result<()>;
 
 /// A prediction and its ground truth, of equal shapes.
 pub struct Pair<'a> {
@@ -51,7 +48,7 @@ impl<'a> Pair<'a> {
     }
 
     /// The sums over all frames.
-    pub fn score(&self, rule: Rule, poll: Poll) -> Result<Sums> {
+    pub fn score(&self, rule: Rule, progress: &Progress) -> Result<Sums> {
         let work = |(frame, pixels): (usize, Range<usize>)| {
             let valid = self.valid_bits(frame, &pixels)?;
             let band = self.band(frame, pixels, [self.gt.frame(frame)], valid.as_ref(), rule);
@@ -63,7 +60,7 @@ impl<'a> Pair<'a> {
         };
         // What adding frames loses to rounding is kept, so the total is that of an exact sum of their tallies.
         let (mut total, mut frame, mut lost) = (Sums::default(), Sums::default(), 0.0);
-        self.in_waves(self.units(), work, poll, |sums, ends_frame| {
+        self.in_waves(self.units(), work, progress, |sums, ends_frame| {
             frame.add(&sums);
             if ends_frame {
                 let (larger, smaller) = (total.error.max(frame.error), total.error.min(frame.error));
@@ -75,7 +72,7 @@ impl<'a> Pair<'a> {
     }
 
     /// Writes each pixel's error to `out`, and NaN where it is not scored.
-    pub fn error_map<T: Real>(&self, mut out: &mut [T], poll: Poll) -> Result<()> {
+    pub fn error_map<T: Real>(&self, mut out: &mut [T], progress: &Progress) -> Result<()> {
         let units = self.units().map(|(frame, pixels)| {
             let out = out.split_off_mut(..pixels.len()).expect("the map has the shape of the flow");
             (frame, pixels, out)
@@ -92,11 +89,11 @@ impl<'a> Pair<'a> {
             }
             Ok(())
         };
-        self.in_waves(units, work, poll, |(), _| ())
+        self.in_waves(units, work, progress, |(), _| ())
     }
 
     /// One row of [`Spec::columns`] for each frame. The ground truth may have twice the prediction's resolution.
-    pub fn tally(&self, spec: &Spec, masks: &[Field], poll: Poll) -> Result<Vec<f64>> {
+    pub fn tally(&self, spec: &Spec, masks: &[Field], progress: &Progress) -> Result<Vec<f64>> {
         let size = self.pred.size();
         if size.pixels() == 0 {
             return Err(Fault::Shape(format!("a frame of {size} has no pixels")).into());
@@ -112,7 +109,7 @@ impl<'a> Pair<'a> {
             }
         };
         let (mut rows, mut frame) = (Vec::with_capacity(64), Tally::default());
-        self.in_waves(self.units(), work, poll, |tally, ends_frame| {
+        self.in_waves(self.units(), work, progress, |tally, ends_frame| {
             frame.add(tally);
             if ends_frame {
                 std::mem::take(&mut frame).write_row(spec, size, &mut rows);
@@ -160,7 +157,7 @@ impl<'a> Pair<'a> {
         &self,
         mut units: impl ExactSizeIterator<Item = U> + Send,
         work: impl Fn(U) -> Result<R> + Sync,
-        poll: Poll,
+        progress: &Progress,
         mut fold: impl FnMut(R, bool),
     ) -> Result<()> {
         let (threads, bands) = (threads_for(self.pixels(), self.threads), self.pred.size().bands().len());
@@ -173,7 +170,7 @@ impl<'a> Pair<'a> {
             if units.len() == 0 {
                 return Ok(());
             }
-            poll()?;
+            progress.check()?;
         }
     }
 }

@@ -6,6 +6,7 @@ use std::sync::{
     Arc, Mutex,
     atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed},
 };
+use std::time::{Duration, Instant};
 
 /// The pool and the process that owns its threads. Only ever tried: a forked child may inherit it locked.
 static POOL: Mutex<Option<(u32, Arc<ThreadPool>)>> = Mutex::new(None);
@@ -81,9 +82,19 @@ pub fn crew(threads: usize, work: impl Fn() + Sync) {
 pub struct Progress {
     done: AtomicUsize,
     cancelled: AtomicBool,
+    /// For work on the caller's own thread: says whether to go on.
+    ask: Option<fn() -> bool>,
+    asked: Mutex<Option<Instant>>,
 }
 
 impl Progress {
+    /// How often the caller gets a say.
+    pub const INTERVAL: Duration = Duration::from_millis(50);
+
+    pub fn asking(ask: fn() -> bool) -> Self {
+        Self { ask: Some(ask), ..Self::default() }
+    }
+
     pub fn advance(&self, steps: usize) {
         self.done.fetch_add(steps, Relaxed);
     }
@@ -97,7 +108,19 @@ impl Progress {
         self.cancelled.store(true, Relaxed);
     }
 
+    pub fn is_cancelled(&self) -> bool {
+        self.cancelled.load(Relaxed)
+    }
+
+    /// Fails if the work is no longer wanted.
     pub fn check(&self) -> Result<()> {
-        if self.cancelled.load(Relaxed) { Err(Fault::Cancelled.into()) } else { Ok(()) }
+        if let Some(ask) = self.ask.filter(|_| !self.is_cancelled()) {
+            let (mut asked, now) = (self.asked.lock().unwrap(), Instant::now());
+            if now - *asked.get_or_insert(now) >= Self::INTERVAL {
+                *asked = Some(now);
+                self.cancelled.store(!ask(), Relaxed);
+            }
+        }
+        if self.is_cancelled() { Err(Fault::Cancelled.into()) } else { Ok(()) }
     }
 }

@@ -89,8 +89,9 @@ impl Tally {
         let mut detail = Detail::<T>::new(scratch.values_mut());
         let mut tally = Self { sums: compare::<T, N, true>(band, Some(&mut detail)), ..Self::default() };
         if tally.sums.error.is_nan() {
-            let mut holes = scored(&detail).filter(|(_, error)| error.is_nan());
-            tally.first_hole = holes.next().map(|(pixel, _)| band.pixels.start + pixel);
+            let is_hole = |pixel: &usize| is_set(&detail.scored, *pixel) && detail.errors[*pixel].into().is_nan();
+            let mut holes = (0..band.pixels.len()).filter(is_hole);
+            tally.first_hole = holes.next().map(|pixel| band.pixels.start + pixel);
             tally.holes = 1 + holes.count() as u64;
         }
         tally.break_down(spec, band, masks, &mut detail);
@@ -115,7 +116,14 @@ impl Tally {
         }
         if spec.statistics {
             self.errors.reserve(self.sums.pixels as usize);
-            self.errors.extend(scored(detail).map(|(_, error)| error as f32));
+            for (errors, bits) in detail.errors.as_chunks::<16>().0.iter().zip(detail.scored) {
+                let errors = errors.map(|error| error.into() as f32);
+                if bits == u16::MAX {
+                    self.errors.extend_from_slice(&errors);
+                } else {
+                    self.errors.extend((0..16).filter(|lane| bits >> lane & 1 == 1).map(|lane| errors[lane]));
+                }
+            }
         }
         // The errors have served; their memory now takes other values of each pixel.
         if spec.wauc {
@@ -157,12 +165,6 @@ impl Tally {
     }
 }
 
-/// Each scored pixel's place in the band, and its error.
-fn scored<'a, T: Real>(detail: &'a Detail<T>) -> impl Iterator<Item = (usize, f64)> + 'a {
-    let errors = detail.errors.iter().map(|error| (*error).into()).enumerate();
-    errors.filter(|(pixel, _)| is_set(&detail.scored, *pixel))
-}
-
 /// The scored pixels of each region, in the order of [`Spec::columns`].
 fn regions<T>(spec: &Spec, masks: &[&Bits], detail: &Detail<T>) -> Vec<Bits> {
     let words = detail.errors.len() / 16;
@@ -193,9 +195,12 @@ fn regions<T>(spec: &Spec, masks: &[&Bits], detail: &Detail<T>) -> Vec<Bits> {
 fn spread(errors: &mut [f32], mean: f64) -> [f64; 4] {
     let count = errors.len();
     let mut squares = [0.0; 8];
-    for errors in errors.chunks(8) {
+    let mut add = |errors: &[f32]| {
         squares.iter_mut().zip(errors).for_each(|(sum, error)| *sum += (f64::from(*error) - mean).powi(2));
-    }
+    };
+    let (whole, rest) = errors.as_chunks::<8>();
+    whole.iter().for_each(|errors| add(errors));
+    add(rest);
     // Floats that are not negative sort as their bits do. Each selection leaves the larger errors behind its rank.
     let (bits, mut sorted_to): (&mut [u32], _) = (bytemuck::cast_slice_mut(errors), 0);
     let [a50, a75, a95] = PERCENTILES.map(|percent| {
