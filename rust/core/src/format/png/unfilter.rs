@@ -143,3 +143,37 @@ fn paeth_6<S: Simd>(simd: S, row: &mut [u8], above: &[u8]) -> usize {
     }
     at
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::{prelude::*, test_runner::RngSeed};
+
+    fn both_ways<const PIXEL: usize>(filter: u8, stored: &[u8], above: &[u8]) -> [Vec<u8>; 2] {
+        let len = stored.len().min(above.len()) / PIXEL * PIXEL;
+        let (mut fast, mut slow) = (stored[..len].to_vec(), stored[..len].to_vec());
+        dispatch!(level(), simd => restore::<_, PIXEL>(simd, filter, &mut fast, above));
+        plain::<PIXEL>(&mut slow, above, 0..len, if filter == 1 { |left, _, _| left } else { paeth });
+        [fast, slow]
+    }
+
+    fn row() -> impl Strategy<Value = Vec<u8>> {
+        prop_oneof![
+            prop::collection::vec(any::<u8>(), 0..200),
+            prop::collection::vec(prop_oneof![9 => Just(0), 1 => 1..3u8], 0..200)
+        ]
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+        #[test]
+        fn sub_and_paeth_equal_their_plain_twins(stored in row(), above in row()) {
+            for filter in [1, 4] {
+                for [fast, slow] in [both_ways::<1>(filter, &stored, &above), both_ways::<6>(filter, &stored, &above)] {
+                    prop_assert_eq!(fast, slow);
+                }
+            }
+        }
+    }
+}
