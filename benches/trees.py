@@ -60,10 +60,25 @@ def small_folders(samples: Samples, work: Path) -> Race:
     return evaluated(work / "pred", work / "gt"), folder_script(work, small_files(samples, work, 100_000))
 
 
-@race("one 8K `.flo` pair", "`np.memmap` and Numba on threads", 1)
-def flo_8k(samples: Samples, work: Path) -> Race:
+def pair_8k(samples: Samples, work: Path) -> list[Path]:
     flows = samples.dense[0].pred(), samples.dense[0].gt
-    paths = [place(flo_bytes(stretched(flow, 4320, 7680)), work / f"{side}.flo") for side, flow in enumerate(flows)]
+    return [place(flo_bytes(stretched(flow, 4320, 7680)), work / f"{side}.flo") for side, flow in enumerate(flows)]
+
+
+@race("one 8K `.flo` pair", SCRIPT, 2)
+def flo_8k(samples: Samples, work: Path) -> Race:
+    paths = pair_8k(samples, work)
+
+    def share(index: int) -> tuple[float, float]:
+        count = 2 * 4320 * 7680 // CORES // 2 * 2
+        return dense(*(np.fromfile(path, np.float32, count, offset=12 + 4 * count * index) for path in paths))
+
+    return evaluated(*paths), lambda: threaded_sum(share, range(CORES)) / CORES
+
+
+@race("the same", "`np.memmap` and Numba on threads", 1)
+def flo_8k_mapped(samples: Samples, work: Path) -> Race:
+    paths = pair_8k(samples, work)
 
     def peer() -> Array:
         sides = (np.array_split(np.asarray(np.memmap(path, np.float32, "r", 12)), CORES) for path in paths)

@@ -11,7 +11,6 @@ from typing import NamedTuple
 from flowscore import _native
 from flowscore._planning import Member, Plan, Planner
 from flowscore._runs import Run
-from flowscore._streams import Pass
 from flowscore._tree import slashed
 from flowscore._truth import Truth
 from flowscore.errors import FlowscoreError, ShapeError
@@ -90,6 +89,10 @@ class Scorer:
                 yield self._finish(plan, {part: next(sheets) for part in plan.members}, sample)
 
     def _score_streams(self, runs: list[Run], tick: Tick | None) -> Iterator[Outcome]:
+        if not runs:
+            return
+        from flowscore._streams import Pass
+
         passes = []
         for archive in dict.fromkeys(run.stream for run in runs):
             inside = [run for run in runs if run.stream == archive]
@@ -97,8 +100,6 @@ class Scorer:
                 passes.append(Pass(self.planner, inside))
             except FlowscoreError as error:
                 yield from (Outcome(run, error=error) for run in inside)
-        if not passes:
-            return
         steps = len(runs) * len(self.planner.numbers) * max(1, len(self.truth.dataset.passes))
         work = [(one.source, one.pick) for one in passes]
         reports = self.job.score_streams(work, self.planner.threads, _scaled(tick, len(runs), steps))

@@ -137,7 +137,7 @@ class Accumulator:
         """The core's spec for these regions, the order of its masks, and the bytes in one of its rows."""
         own = [mask.name for mask in self._dataset.masks if mask.name in names]
         others = names - {*own, *(["occluded"] if self._dataset.noc_is_masked else [])}
-        taken = {metric.key for metric in self._dataset.metrics()}
+        taken = {metric.key for metric in self._dataset.metrics}
         for name in others:
             if (
                 not isinstance(name, str)

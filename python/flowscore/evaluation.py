@@ -14,7 +14,6 @@ from flowscore._planning import Planner
 from flowscore._progress import progress_bar
 from flowscore._runs import Run, find_runs
 from flowscore._scorer import Outcome, Scorer
-from flowscore._store import Store
 from flowscore._text import count
 from flowscore._truth import Truth
 from flowscore.errors import FlowscoreError, OptionError, RunsFailedError
@@ -23,6 +22,8 @@ from flowscore.result import Result
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
+
+    from flowscore._store import Store
 
 # Runs that share one decoding of the ground truth. More would gain under 3 %, and delay the first saved result.
 GROUP = 16
@@ -117,7 +118,11 @@ def score_runs(
     runs, cores = find_runs(preds, name), thread_count(threads)
     stride = (cut[0] - 1, cut[1]) if cut else (0, 1)
     planner = Planner(Truth(gt, options, cores), cores, stride, stamped=output is not None or cut is not None)
-    store = None if output is None else Store(output, planner, cut, trained_on, overwrite)
+    store = None
+    if output is not None:
+        from flowscore._store import Store
+
+        store = Store(output, planner, cut, trained_on, overwrite)
     waiting = []
     for run in runs:
         settled = store.settled(run, resume) if store else []

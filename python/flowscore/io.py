@@ -20,7 +20,7 @@ def read(path: Path, *, encoding: Encoding = "kitti", threads: int | None = None
         path: A `.flo`, 16-bit PNG, PFM, `.npy`, `.npz` or `.flo5` file, which may lie inside an archive
             (`preds.zip/a.flo`). The format is told from the content.
         encoding: How a PNG packs flow: `"kitti"`, `"dsec"` or `"vkitti2"`. The file does not say.
-        threads: The most threads to inflate a `.flo5` file with. By default all cores.
+        threads: The most threads to use. By default all cores, for a file that is large enough.
     """
     source, member = FILES, os.fspath(path)
     if not os.path.exists(member):

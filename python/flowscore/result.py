@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import Any
 
-from flowscore import _display, _native, _result_file, datasets
+from flowscore import _display, _native, datasets
 from flowscore._text import count, some
 from flowscore.errors import OptionError
 from flowscore.options import SIGNED, Checked, Path
@@ -74,9 +74,7 @@ class Result:
     @cached_property
     def definitions(self) -> dict[str, Metric]:
         """How each figure is made, by its key without the part."""
-        metrics = self.benchmark.metrics()
-        for region in self.regions:
-            metrics += region_metrics(region)
+        metrics = [*self.benchmark.metrics, *(one for region in self.regions for one in region_metrics(region))]
         columns = next(iter(self.tallies.values()))
         return {metric.key: metric for metric in metrics if metric.top in columns}
 
@@ -85,7 +83,8 @@ class Result:
         """Every figure by a flat key, such as `aee` or `final/aee`. An empty region is `None`."""
         figures: Row = {}
         for part, tallies in self.tallies.items():
-            (row,) = self._figures(tallies, [slice(None)])
+            row: Row = {"frames": len(tallies.ids), "pixels": int(sum(tallies["pixels"]))}
+            row |= {key: metric.ratio(*metric.terms(tallies)) for key, metric in self.definitions.items()}
             figures |= {f"{part}/{key}" if part else key: value for key, value in row.items()}
         return figures
 
@@ -133,15 +132,13 @@ class Result:
         return sorted(rows, key=lambda row: -math.inf if math.isnan(row[by]) else sign * row[by])[:number]
 
     def _figures(self, tallies: Tallies, groups: Collection[slice | list[int]]) -> list[Row]:
-        def pick(column: Sequence[float], group: slice | list[int]) -> Sequence[float]:
-            return column[group] if isinstance(group, slice) else [column[index] for index in group]
+        def pick(column: Sequence[float]) -> list[Sequence[float]]:
+            return [column[one] if isinstance(one, slice) else [column[index] for index in one] for one in groups]
 
-        pixels = [pick(tallies["pixels"], group) for group in groups]
-        rows: list[Row] = [{"frames": len(counts), "pixels": int(sum(counts))} for counts in pixels]
+        rows: list[Row] = [{"frames": len(counts), "pixels": int(sum(counts))} for counts in pick(tallies["pixels"])]
         for key, metric in self.definitions.items():
-            tops, bottoms = metric.terms(tallies)
-            for row, group in zip(rows, groups, strict=True):
-                row[key] = metric.ratio(pick(tops, group), pick(bottoms, group))
+            for row, value in zip(rows, map(metric.ratio, *map(pick, metric.terms(tallies))), strict=True):
+                row[key] = value
         return rows
 
     @property
@@ -210,11 +207,15 @@ class Result:
 
     def save(self, path: Path) -> None:
         """Writes the whole result as JSON. The file appears whole or not at all."""
+        from flowscore import _result_file
+
         _result_file.write(path, self.summary() | self._state() | {key: getattr(self, key) for key in _READY_MADE})
 
     @classmethod
     def load(cls, path: Path) -> Result:
         """Reads what `save` or `-o` wrote."""
+        from flowscore import _result_file
+
         with _result_file.read(path) as data:
             result = cls(**{field.name: data[field.name] for field in fields(cls)})
             vars(result).update({key: data[key] for key in _READY_MADE})

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from functools import cache
 from importlib import import_module
 
 from flowscore.datasets.base import Dataset
@@ -26,6 +27,11 @@ DATASETS = {
 
 def get(name: str, split: str | None = None) -> Dataset:
     check_choice("dataset", name, DATASETS)
+    return _made(name, split)
+
+
+@cache
+def _made(name: str, split: str | None) -> Dataset:
     dataset: type[Dataset] = getattr(import_module(f"{__name__}.{DATASETS[name]}"), name.capitalize())
     return dataset(split)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Mapping
+from functools import cached_property
 from typing import ClassVar, NamedTuple
 
 from flowscore.errors import OptionError
@@ -154,6 +155,7 @@ class Dataset:
     def own_metrics(self) -> list[Metric]:
         return []
 
+    @cached_property
     def metrics(self) -> list[Metric]:
         """Every figure but the counts. A result has those whose columns it has."""
         aee, fl = self.aee_label, self.fl_label

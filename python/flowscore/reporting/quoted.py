@@ -134,7 +134,7 @@ def _split(dataset: datasets.Dataset, text: str) -> str:
 
 def _metric(dataset: datasets.Dataset, text: str) -> tuple[str, Metric]:
     """The pass and the metric, which may be given by its key or by the leaderboard's name for it."""
-    metrics = dataset.metrics()
+    metrics = dataset.metrics
     names = {_plain(metric.label): metric for metric in reversed(metrics)} | {"epe": metrics[0]}
     names |= {_plain(metric.key): metric for metric in metrics}
     for part in dataset.passes or ("",):

@@ -98,7 +98,7 @@ impl Source {
             Ok((self.0.with(&name, progress, |blob| format::read(blob, &reading))?, seen.get()))
         };
         let (flow, format) = polling(py, read)?;
-        Ok((to_array(py, flow, &self.0.place(&name))?, format.name()))
+        Ok((to_array(py, flow, &self.0.place(&name), limit(threads))?, format.name()))
     }
 
     /// A member as an (H, W, 3) array of uint8.
@@ -108,9 +108,9 @@ impl Source {
     }
 }
 
-pub fn to_array<'py>(py: Python<'py>, flow: Flow, place: &str) -> PyResult<Bound<'py, PyAny>> {
+pub fn to_array<'py>(py: Python<'py>, flow: Flow, place: &str, threads: Option<usize>) -> PyResult<Bound<'py, PyAny>> {
     let array = filled::<f32>(py, &[flow.size().height, flow.size().width, 2], |out| {
-        py.detach(move || flow.copy_to(out.as_chunks_mut().0)).map_err(|error| error.at(place)).or_raise()
+        py.detach(move || flow.copy_to(out.as_chunks_mut().0, threads)).map_err(|error| error.at(place)).or_raise()
     });
     buffer::trim();
     array

@@ -130,6 +130,6 @@ impl Job {
     ) -> PyResult<[Bound<'py, PyAny>; 2]> {
         let [pred, gt] = polling(py, |progress| self.0.pair(frame, &source.0, &name, progress))?;
         let gt_place = self.0.source.place(&self.0.frames[frame].flows[0]);
-        Ok([to_array(py, pred, &source.0.place(&name))?, to_array(py, gt, &gt_place)?])
+        Ok([to_array(py, pred, &source.0.place(&name), Some(1))?, to_array(py, gt, &gt_place, Some(1))?])
     }
 }

@@ -9,14 +9,12 @@ use crate::{
     pool::{self, Progress},
     simd::Real,
     tally::{Spec, Tally},
-    view::{BAND, STRIP, Sample, View},
+    view::{STRIP, Sample, View},
 };
 use std::ops::Range;
 
 /// Bands between two chances to stop. It also bounds the memory that their results take.
 const WAVE: usize = 2048;
-/// Waking a thread pays from this many pixels on.
-const PIXELS_PER_THREAD: usize = 8 * BAND;
 
 /// A prediction and its ground truth, of equal shapes.
 pub struct Pair<'a> {
@@ -27,14 +25,6 @@ pub struct Pair<'a> {
     pub excluded: Option<Field<'a>>,
     /// The most threads to use; all cores if none.
     pub threads: Option<usize>,
-}
-
-/// The threads worth using on `pixels` pixels in memory.
-pub fn threads_for(pixels: usize, limit: Option<usize>) -> usize {
-    match pixels / PIXELS_PER_THREAD {
-        0 | 1 => 1,
-        useful => useful.min(limit.unwrap_or_else(pool::cores)),
-    }
 }
 
 impl<'a> Pair<'a> {
@@ -160,7 +150,7 @@ impl<'a> Pair<'a> {
         progress: &Progress,
         mut fold: impl FnMut(R, bool),
     ) -> Result<()> {
-        let (threads, bands) = (threads_for(self.pixels(), self.threads), self.pred.size().bands().len());
+        let (threads, bands) = (pool::threads_for(self.pixels(), self.threads), self.pred.size().bands().len());
         let mut done = 0usize;
         loop {
             for result in pool::map(threads, units.by_ref().take(WAVE), &work) {

@@ -2,7 +2,6 @@
 
 use crate::{
     Result, Size,
-    arrays::threads_for,
     kernel::{angle::atan2, stage::Stage},
     mask::{band_bits, is_set},
     pool,
@@ -47,7 +46,7 @@ fn wheel() -> [u32; 64] {
 /// The length of the longest known vector, or 0.
 pub fn top_speed(flow: &View, threads: Option<usize>) -> f32 {
     let size = flow.grid.size;
-    let tops = pool::map(threads_for(size.pixels(), threads), size.bands(), |pixels| {
+    let tops = pool::map(pool::threads_for(size.pixels(), threads), size.bands(), |pixels| {
         // Squares order as their bits do, and a maximum of integers vectorises.
         let (mut stage, mut top) = (Stage::<f32>::default(), 0u32);
         for strip in strips(&pixels) {
@@ -72,7 +71,7 @@ fn by_bands<R: Send>(
     paint: impl Fn(Range<usize>, &mut [Rgb]) -> R + Sync,
 ) -> Vec<R> {
     let bands = size.bands().zip(out.chunks_mut(BAND));
-    pool::map(threads_for(size.pixels(), threads), bands, |(pixels, out)| paint(pixels, out))
+    pool::map(pool::threads_for(size.pixels(), threads), bands, |(pixels, out)| paint(pixels, out))
 }
 
 /// Middlebury's colour wheel: hue for direction, full saturation at the speed `scale`, and darker beyond it.

@@ -3,10 +3,11 @@
 use crate::{
     Result, Size,
     buffer::Buffer,
-    kernel::stage::Stage,
+    kernel::stage::{Stage, Strip},
+    pool,
     simd::vectorised,
     source::{Blob, Slice},
-    view::{BAND, Grid, STRIP, Sample, View, is_known, strips},
+    view::{BAND, Grid, STRIP, Sample, UNKNOWN_BEYOND, View, is_known, strips},
 };
 use std::ops::Range;
 
@@ -98,9 +99,10 @@ impl Flow {
     }
 
     /// Writes the whole frame to `out` as float32 pairs, with NaN in both where it is unknown.
-    pub fn copy_to(&self, out: &mut [[f32; 2]]) -> Result<()> {
-        let Grid { sample, origin, row, column, .. } = self.grid;
-        for (pixels, out) in self.size().bands().zip(out.chunks_mut(BAND)) {
+    pub fn copy_to(&self, out: &mut [[f32; 2]], threads: Option<usize>) -> Result<()> {
+        let Grid { sample, size, origin, row, column, .. } = self.grid;
+        let bands = size.bands().zip(out.chunks_mut(BAND));
+        let outcomes = pool::map(pool::threads_for(size.pixels(), threads), bands, |(pixels, out)| {
             match &self.data {
                 Data::Disk(slice) if sample == Sample::F32 && column == 8 && row > 0 => {
                     slice.fill(origin as u64 + 8 * pixels.start as u64, bytemuck::cast_slice_mut(out))?;
@@ -108,14 +110,15 @@ impl Flow {
                 }
                 _ => copy_band(&self.band(&pixels)?.view(), &pixels, out),
             }
-        }
-        Ok(())
+            Ok(())
+        });
+        outcomes.into_iter().collect()
     }
 
     /// What [`Self::copy_to`] writes, in a new buffer.
     pub fn to_pairs(&self) -> Result<Buffer> {
         let mut buffer = Buffer::new(8 * self.size().pixels())?;
-        self.copy_to(buffer.values_mut())?;
+        self.copy_to(buffer.values_mut(), Some(1))?;
         Ok(buffer)
     }
 }
@@ -124,20 +127,25 @@ impl Flow {
 pub fn copy_band(view: &View, pixels: &Range<usize>, out: &mut [[f32; 2]]) {
     let mut stage = Stage::<f32>::default();
     for (strip, out) in strips(pixels).zip(out.chunks_mut(STRIP)) {
-        let [u, v] = stage.planes(view, &strip);
-        vectorised!(for ((out, u), v) in out.iter_mut().zip(u).zip(v) {
-            let known = is_known(*u, *v);
-            *out = [if known { *u } else { f32::NAN }, if known { *v } else { f32::NAN }];
-        });
+        match stage.strip(view, &strip) {
+            Strip::Pairs(pairs) => out.copy_from_slice(&pairs.as_chunks().0[..strip.len()]),
+            Strip::Planes(u, v) => vectorised!(for ((out, u), v) in out.iter_mut().zip(u).zip(v) {
+                *out = [*u, *v];
+            }),
+        }
+        void_unknown(out);
     }
 }
 
 fn void_unknown(pairs: &mut [[f32; 2]]) {
-    let mut all_known = true;
-    vectorised!(for value in pairs.as_flattened() {
-        all_known &= is_known(*value, 0.0);
-    });
-    if !all_known {
+    // Without their signs, floats order as their bits do, with NaN on top. A maximum of integers vectorises.
+    let values = pairs.as_flattened().iter();
+    if vectorised!(values.fold(
+        0,
+        #[inline(always)]
+        |top, value| top.max(value.abs().to_bits())
+    )) > UNKNOWN_BEYOND.to_bits()
+    {
         vectorised!(for [u, v] in pairs {
             let known = is_known(*u, *v);
             (*u, *v) = (if known { *u } else { f32::NAN }, if known { *v } else { f32::NAN });

@@ -3,7 +3,6 @@
 use crate::{
     Error, Fault, Result, Size,
     adjust::Adjust,
-    arrays::threads_for,
     fill::filled,
     flow::Flow,
     format::{
@@ -164,7 +163,7 @@ impl<'a> Truth<'a> {
     fn sweep(&self, preds: &[&Named]) -> Vec<Result<Vec<Tally>>> {
         let fresh = || Ok(self.flows.iter().map(|_| Tally::default()).collect());
         let mut totals: Vec<Result<Vec<Tally>>> = preds.iter().map(|_| fresh()).collect();
-        let threads = threads_for(self.size.pixels(), Some(self.threads));
+        let threads = pool::threads_for(self.size.pixels(), Some(self.threads));
         for band in pool::map(threads, self.size.bands(), |pixels| self.tally_band(preds, pixels)) {
             let outcomes = band.unwrap_or_else(|error| preds.iter().map(|_| Err(error.clone())).collect());
             for (total, outcome) in totals.iter_mut().zip(outcomes) {

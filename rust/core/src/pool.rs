@@ -1,12 +1,15 @@
 //! Threads: a private pool for short work, and the flag and counter that a long job shares with its caller.
 
-use crate::{Fault, Result};
+use crate::{Fault, Result, view::BAND};
 use rayon::{ThreadPool, ThreadPoolBuilder};
 use std::sync::{
     Arc, Mutex,
     atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed},
 };
 use std::time::{Duration, Instant};
+
+/// Waking a thread pays from this many pixels on.
+const PIXELS_PER_THREAD: usize = 8 * BAND;
 
 /// The pool and the process that owns its threads. Only ever tried: a forked child may inherit it locked.
 static POOL: Mutex<Option<(u32, Arc<ThreadPool>)>> = Mutex::new(None);
@@ -20,6 +23,14 @@ pub fn cores() -> usize {
         KNOWN.store(process << 32 | cores as u64, Relaxed);
     }
     KNOWN.load(Relaxed) as u32 as usize
+}
+
+/// The threads worth using on `pixels` pixels in memory.
+pub fn threads_for(pixels: usize, limit: Option<usize>) -> usize {
+    match pixels / PIXELS_PER_THREAD {
+        0 | 1 => 1,
+        useful => useful.min(limit.unwrap_or_else(cores)),
+    }
 }
 
 /// A pool with at least `helpers` threads, unless none can be had right now.

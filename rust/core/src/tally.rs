@@ -112,7 +112,8 @@ impl Tally {
         for region in &regions {
             let count = |bits: &Bits| count_both(&region[..detail.errors.len() / 16], bits) as f64;
             let error = sum_where(detail.errors, region);
-            self.extra.extend([count(region), error, count(&detail.outlier), count(&detail.above_1px)]);
+            let pixels = count(region);
+            self.extra.extend([pixels, error, pixels - count(&detail.inlier), pixels - count(&detail.within_1px)]);
         }
         if spec.statistics {
             self.errors.reserve(self.sums.pixels as usize);

@@ -66,8 +66,8 @@ pub struct Detail<'a, T> {
     /// NaN at holes and at pixels that are not scored. Its length is a multiple of [`STRIP`].
     pub errors: &'a mut [T],
     pub scored: Bits,
-    pub outlier: Bits,
-    pub above_1px: Bits,
+    pub inlier: Bits,
+    pub within_1px: Bits,
     /// The speed is under 10.
     pub slow: Bits,
     /// The speed is 40 or more.
@@ -77,11 +77,11 @@ pub struct Detail<'a, T> {
 impl<'a, T> Detail<'a, T> {
     pub fn new(errors: &'a mut [T]) -> Self {
         let none = [0; BAND / LANES];
-        Self { errors, scored: none, outlier: none, above_1px: none, slow: none, fast: none }
+        Self { errors, scored: none, inlier: none, within_1px: none, slow: none, fast: none }
     }
 }
 
-/// Compares one band. [`Sums::survey`] is filled only with `SURVEY`.
+/// Compares one band. [`Sums::survey`] and the bits of `detail` are filled only with `SURVEY`.
 pub fn compare<T: Real, const N: usize, const SURVEY: bool>(band: &Band<N>, detail: Option<&mut Detail<T>>) -> Sums {
     let (pred, gt) =
         (Rowwise::of(&band.pred, &band.pixels), band.gt.each_ref().map(|gt| Rowwise::of(gt, &band.pixels)));
@@ -203,6 +203,8 @@ fn strip<S: Simd, T: Real, const N: usize, const SURVEY: bool, const CARE: bool>
     let (zero, nan): (Vector<S, T>, Vector<S, T>) = (splat(simd, 0.0), splat(simd, f64::NAN));
     let mut found =
         Found { counts, sums: [LaneSum::new(simd); 4], top_speed: zero, all_known: SimdMask::splat(simd, true) };
+    let mut errors = detail.as_mut().map(|detail| &mut detail.errors.as_chunks_mut::<STRIP>().0[work.index]);
+    let mut words = [[0; BLOCKS]; 5];
     for block in 0..BLOCKS {
         let mut bits = [0; 5];
         for part in 0..parts {
@@ -236,19 +238,24 @@ fn strip<S: Simd, T: Real, const N: usize, const SURVEY: bool, const CARE: bool>
                     sum.add(part, values);
                 }
             }
-            if let Some(detail) = detail {
+            if let Some(errors) = &mut errors {
                 let shown = if CARE { known.select(error, nan) } else { error };
-                shown.store_slice(&mut detail.errors[work.index * STRIP..][..STRIP][at..at + width]);
-                let (slow, fast) = (survey[2].simd_lt(T::from(10.0)), survey[2].simd_ge(T::from(40.0)));
-                for (bits, mask) in bits.iter_mut().zip([known, inlier, within[0], slow, fast]) {
-                    *bits |= (mask.to_bitmask() as u16) << (part * width);
+                shown.store_slice(&mut errors[at..at + width]);
+                if SURVEY {
+                    let (slow, fast) = (survey[2].simd_lt(T::from(10.0)), survey[2].simd_ge(T::from(40.0)));
+                    for (bits, mask) in bits.iter_mut().zip([known, inlier, within[0], slow, fast]) {
+                        *bits |= (mask.to_bitmask() as u16) << (part * width);
+                    }
                 }
             }
         }
-        if let Some(detail) = detail {
-            let word = (work.index * BLOCKS + block) % (BAND / LANES);
-            (detail.scored[word], detail.outlier[word], detail.above_1px[word]) = (bits[0], !bits[1], !bits[2]);
-            (detail.slow[word], detail.fast[word]) = (bits[3], bits[4]);
+        if SURVEY && errors.is_some() {
+            words.iter_mut().zip(bits).for_each(|(words, bits)| words[block] = bits);
+        }
+    }
+    if SURVEY && let Some(Detail { scored, inlier, within_1px, slow, fast, .. }) = detail {
+        for (bits, words) in [scored, inlier, within_1px, slow, fast].into_iter().zip(words) {
+            bits.as_chunks_mut().0[work.index] = words;
         }
     }
     found

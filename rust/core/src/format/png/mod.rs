@@ -130,19 +130,28 @@ pub(super) fn write_flow(out: &mut dyn Write, flow: &View, writing: Writing) -> 
     let size = flow.grid.size;
     let Packing { zero, step, .. } = writing.encoding.packing(size, false);
     let (mut pixels, mut stage, mut beyond) = (Buffer::new(6 * size.pixels())?, Stage::<f32>::default(), 0);
-    // In float64, where adding the offset cannot round a value that lies near the middle between two steps.
-    let (offset, scale) = (f64::from(zero), step.map(|step| 1.0 / f64::from(step.max(f32::MIN_POSITIVE))));
+    // The whole part of the offset is added last, where it cannot round a value that lies near the middle of two steps.
+    let (whole, fraction, scale) = (zero.floor(), zero.fract(), step.map(|step| 1.0 / step.max(1e-20)));
+    let [mut r, mut g, mut b] = [[0; STRIP]; 3];
     for (strip, out) in strips(&(0..size.pixels())).zip(pixels.values_mut::<[u16; 3]>().chunks_mut(STRIP)) {
         let [u, v] = stage.planes(flow, &strip);
-        vectorised!(for ((out, u), v) in out.iter_mut().zip(u).zip(v) {
-            let known = is_known(*u, *v);
-            let level = |value: f32, scale: f64| {
-                (f64::from(if known { value } else { 0.0 }) * scale + offset).round_ties_even()
-            };
-            let (r, g) = (level(*u, scale[0]), level(*v, scale[1]));
-            beyond += u64::from((r.min(g) < 0.0) | (r.max(g) > 65535.0));
-            *out = [low_bits(r).to_be(), low_bits(g).to_be(), u16::from(known).to_be()];
-        });
+        beyond += u64::from(vectorised!({
+            let mut count = 0;
+            for index in 0..STRIP {
+                let known = is_known(u[index], v[index]);
+                let level = |value: f32, scale: f32| {
+                    ((if known { value } else { 0.0 }) * scale + fraction).round_ties_even() + whole
+                };
+                let (red, green) = (level(u[index], scale[0]), level(v[index], scale[1]));
+                count += u32::from((red < 0.0) | (green < 0.0) | (red > 65535.0) | (green > 65535.0));
+                (r[index], g[index], b[index]) =
+                    (low_bits(red).to_be(), low_bits(green).to_be(), u16::from(known).to_be());
+            }
+            for (((out, r), g), b) in out.iter_mut().zip(&r).zip(&g).zip(&b) {
+                *out = [*r, *g, *b];
+            }
+            count
+        }));
     }
     let [u, v] = step.map(|step| zero * step);
     ensure!(
@@ -156,6 +165,6 @@ pub(super) fn write_flow(out: &mut dyn Write, flow: &View, writing: Writing) -> 
 
 /// A whole number, clamped to 16 bits. Unlike a cast, this vectorises.
 #[inline(always)]
-fn low_bits(level: f64) -> u16 {
-    (level.clamp(0.0, 65535.0) + (1u64 << 52) as f64).to_bits() as u16
+fn low_bits(level: f32) -> u16 {
+    (level.clamp(0.0, 65535.0) + (1 << 23) as f32).to_bits() as u16
 }
