@@ -87,7 +87,7 @@ def flo_8k_mapped(samples: Samples, work: Path) -> Race:
     return evaluated(*paths), peer
 
 
-@race("500 runs of 10 frames of 128×128", SCRIPT, 2)
+@race("500 runs of 10 frames of 128×128", SCRIPT, 1)
 def many_runs(samples: Samples, work: Path) -> Race:
     names, runs = [f"{index}.flo" for index in range(10)], [f"run{index}" for index in range(500)]
     pred, gt = (flo_bytes(flow[:128, :128]) for flow in (samples.dense[0].pred(), samples.dense[0].gt))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Sequence
 from contextlib import suppress
+from functools import lru_cache
 from typing import NamedTuple
 
 from flowscore._tree import is_flow_name, stem
@@ -39,7 +40,7 @@ class Namer:
         """`known` are the frames with ground truth, `ids` those that `{index}` counts, and `part` the only pass."""
         self.dataset, self.known, self._ids, self._part = dataset, known, ids, part
         source = _translate(pattern, dataset) if pattern else dataset.prediction
-        self._regex = re.compile(rf"(?<![^/])(?:{source})$", re.ASCII) if source else None
+        self._regex = re.compile(rf"/(?:{source})$", re.ASCII) if source else None
         self._with_extension = bool(pattern and is_flow_name(pattern))
 
     def guess(self, context: str, name: str) -> Guess | None:
@@ -47,18 +48,14 @@ class Namer:
         if self._regex is None:
             return self._by_path(stem(name))
         # Generic ids are paths themselves, which the folders above the run must not be mistaken for.
-        path = (context if self.dataset.prediction else "") + (name if self._with_extension else stem(name))
+        path = "/" + (context if self.dataset.prediction else "") + (name if self._with_extension else stem(name))
         match = self._regex.search(path)
         if match is None or (frame := self._frame(match)) is None:
             return None
-        wrapper = path[: match.start()]
+        wrapper = path[1 : match.start() + 1]
         if not self.dataset.prediction and "index" not in match.groupdict():
             return self._by_path(wrapper + frame)
-        # A pattern may spell out the pass; otherwise it is the folder just above the scene.
-        folders = [wrapper[:-1].rpartition("/")[2], *match[0].split("/")[:-1]]
-        part = next((folder for folder in map(str.lower, reversed(folders)) if folder in self.dataset.passes), "")
-        if part and folders[0].lower() == part:
-            wrapper = wrapper[: -len(part) - 1]
+        wrapper, part = _split_pass(wrapper, match[0].rpartition("/")[0], self.dataset.passes)
         return None if part and self._part not in (None, part) else Guess(wrapper, part or self._part or "", frame)
 
     def loose(self, text: str) -> tuple[str, str]:
@@ -95,6 +92,14 @@ class Namer:
             if not start:
                 break
         return Guess(path[:start], "", path[start:])
+
+
+@lru_cache(maxsize=256)
+def _split_pass(wrapper: str, matched: str, passes: tuple[str, ...]) -> tuple[str, str]:
+    """The pass is among the folders that a pattern `matched`, or else just above them; the wrapper then loses it."""
+    above = wrapper[:-1].rpartition("/")[2].lower()
+    part = next((folder for folder in reversed([above, *matched.lower().split("/")]) if folder in passes), "")
+    return wrapper[: -len(part) - 1] if part and above == part else wrapper, part
 
 
 def _translate(pattern: str, dataset: Dataset) -> str:

@@ -29,6 +29,9 @@ def _ids(scenes: Mapping[str, int]) -> list[str]:
     return sorted(f"{scene}/frame_{number:04d}" for scene, images in scenes.items() for number in range(1, images))
 
 
+_TRAINING_IDS = _ids(TRAINING)
+
+
 class Sintel(Dataset):
     name, title = "sintel", "Sintel"
     folder, depth, file = r"flow/(?P<scene>[^/]+)", 1, r"frame_(?P<frame>\d{4})"
@@ -52,7 +55,7 @@ class Sintel(Dataset):
         return frame.rpartition("/")[0] or None
 
     def official(self) -> list[str]:
-        return _ids(TRAINING)
+        return _TRAINING_IDS
 
     def misnumbered(self, frame: str) -> str | None:
         scene, _, number = frame.partition("/frame_")

@@ -8,6 +8,7 @@ use crate::{
     mask::{band_bits, scored_bits},
     pool::{self, Progress},
     simd::Real,
+    tallier::Tallier,
     tally::{Spec, Tally},
     view::{STRIP, Sample, View},
 };
@@ -71,10 +72,10 @@ impl<'a> Pair<'a> {
             let valid = self.valid_bits(frame, &pixels)?;
             let band = self.band(frame, pixels, [self.gt.frame(frame)], valid.as_ref(), Rule::Paper);
             if out.len().is_multiple_of(STRIP) {
-                compare::<T, 1, false>(&band, Some(&mut Detail::new(out)));
+                compare::<T, 1, false>(&band, Some(&mut Detail { errors: out, marks: None }));
             } else {
                 let mut padded = Buffer::new(out.len().next_multiple_of(STRIP) * size_of::<T>())?;
-                compare::<T, 1, false>(&band, Some(&mut Detail::new(padded.values_mut())));
+                compare::<T, 1, false>(&band, Some(&mut Detail { errors: padded.values_mut(), marks: None }));
                 out.copy_from_slice(&padded.values()[..out.len()]);
             }
             Ok(())
@@ -111,10 +112,10 @@ impl<'a> Pair<'a> {
     fn tally_band<const N: usize>(&self, spec: &Spec, band: &Band<N>, masks: &[&Bits]) -> Result<Tally> {
         let band = &Band { max_flow: spec.max_flow, pixels: band.pixels.clone(), ..*band };
         if !self.is_double() {
-            return Tally::of::<f32, N>(spec, band, masks);
+            return Tallier::new(spec, masks).tally::<f32, N>(band);
         }
         // The survey identifies the ground truth, so it must not depend on the prediction's precision.
-        let mut tally = Tally::of::<f64, N>(spec, band, masks)?;
+        let mut tally = Tallier::new(spec, masks).tally::<f64, N>(band)?;
         tally.sums.survey = compare::<f32, N, true>(band, None).survey;
         Ok(tally)
     }

@@ -7,7 +7,7 @@ use crate::{
     pool,
     simd::vectorised,
     source::{Blob, Slice},
-    view::{BAND, Grid, STRIP, Sample, UNKNOWN_BEYOND, View, is_known, strips},
+    view::{BAND, Grid, STRIP, Sample, Strided, UNKNOWN_BEYOND, View, is_known, strips},
 };
 use std::ops::Range;
 
@@ -125,6 +125,14 @@ impl Flow {
 
 /// Writes `pixels` of any view to `out` as float32 pairs, with NaN in both where the flow is unknown.
 pub fn copy_band(view: &View, pixels: &Range<usize>, out: &mut [[f32; 2]]) {
+    let Grid { sample, column, channel, .. } = view.grid;
+    if sample == Sample::F32 && channel == 4 && column != 8 {
+        for (offset, place) in view.pieces(pixels) {
+            let pairs = Strided::<u64>::new(view.bytes, offset, column, place.len());
+            out[place].iter_mut().enumerate().for_each(|(index, out)| *out = bytemuck::cast(pairs.get(index)));
+        }
+        return void_unknown(out);
+    }
     let mut stage = Stage::<f32>::default();
     for (strip, out) in strips(pixels).zip(out.chunks_mut(STRIP)) {
         match stage.strip(view, &strip) {

@@ -14,6 +14,7 @@ use crate::{
     mask::{band_bits, scored_bits},
     pool::{self, Progress},
     source::{Blob, Source},
+    tallier::Tallier,
     tally::{Spec, Tally},
 };
 use std::{ffi::OsString, ops::Range};
@@ -185,14 +186,15 @@ impl<'a> Truth<'a> {
         let masks = self.masks.iter().map(|mask| band_bits(&mask.view(), &pixels)).collect::<Result<Vec<_>>>()?;
         let masks: Vec<&Bits> = masks.iter().collect();
         let valid = scored_bits(None, self.excluded.as_ref().map(Mask::view), &pixels)?;
+        let mut talliers: Vec<_> = truths.iter().map(|_| Tallier::new(spec, &masks)).collect();
         let tally = |named: &&Named| {
             let held = named.flow.band(&pixels).map_err(|error| error.at(&named.place))?;
-            let against = truths.iter().map(|truth| {
+            let against = truths.iter().zip(&mut talliers).map(|(truth, tallier)| {
                 let (pred, gt, pixels, valid) = (held.view(), truth.view(), pixels.clone(), valid.as_ref());
                 if self.protocol.doubled {
-                    Tally::of::<f32, 4>(spec, &Band { pred, gt: gt.corners(), pixels, valid, rule, max_flow }, &masks)
+                    tallier.tally::<f32, 4>(&Band { pred, gt: gt.corners(), pixels, valid, rule, max_flow })
                 } else {
-                    Tally::of::<f32, 1>(spec, &Band { pred, gt: [gt], pixels, valid, rule, max_flow }, &masks)
+                    tallier.tally::<f32, 1>(&Band { pred, gt: [gt], pixels, valid, rule, max_flow })
                 }
             });
             against.collect()

@@ -20,6 +20,7 @@ pub mod pool;
 pub mod run;
 pub mod simd;
 pub mod source;
+pub mod tallier;
 pub mod tally;
 pub mod view;
 

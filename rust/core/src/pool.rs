@@ -58,12 +58,19 @@ pub fn map<I: Send, R: Send>(
     let Some(pool) = (helpers > 0).then(|| pool(helpers)).flatten() else {
         return items.map(work).collect();
     };
+    // Neighbouring items lie next to each other in memory, and a longer run of them is prefetched better.
+    let at_once = (items.len() / (16 * threads)).clamp(1, 32);
     let results = Mutex::new(Vec::with_capacity(items.len()));
     let queue = Mutex::new(items.enumerate());
     let drain = || {
-        let next = || queue.lock().unwrap().next();
-        let done: Vec<_> = std::iter::from_fn(next).map(|(index, item)| (index, work(item))).collect();
-        results.lock().unwrap().extend(done);
+        let (mut claimed, mut done) = (Vec::with_capacity(at_once), Vec::new());
+        loop {
+            claimed.extend(queue.lock().unwrap().by_ref().take(at_once));
+            if claimed.is_empty() {
+                return results.lock().unwrap().extend(done);
+            }
+            done.extend(claimed.drain(..).map(|(index, item)| (index, work(item))));
+        }
     };
     pool.in_place_scope(|scope| {
         (0..helpers).for_each(|_| scope.spawn(|_| drain()));

@@ -1,17 +1,8 @@
 //! What is counted in a frame, and the row of named numbers that holds it.
 
 use crate::{
-    Result, Size,
-    buffer::Buffer,
-    kernel::{
-        Band, Bits, Detail, Rule, Sums,
-        angle::angles,
-        compare,
-        region::{count_both, count_within, sum_where, weigh_for_wauc},
-    },
-    mask::is_set,
-    simd::{Real, vectorised},
-    view::STRIP,
+    Size,
+    kernel::{Rule, Sums},
 };
 
 /// What to count besides [`Sums`].
@@ -57,10 +48,6 @@ impl Spec {
         }
         columns
     }
-
-    fn needs_detail(&self) -> bool {
-        self.speeds || self.statistics || self.wauc || !self.masks.is_empty() || !self.thresholds.is_empty()
-    }
 }
 
 /// The counts of one band, or of several bands of a frame added in order.
@@ -71,72 +58,12 @@ pub struct Tally {
     /// The number of the first pixel that is a hole.
     pub first_hole: Option<usize>,
     /// The sums that the [`Spec`] asks for, in the order of its columns.
-    extra: Vec<f64>,
+    pub extra: Vec<f64>,
     /// Every scored error, if percentiles are wanted.
-    errors: Vec<f32>,
+    pub errors: Vec<f32>,
 }
 
 impl Tally {
-    /// Tallies a band. `masks` has the band's bits for each of [`Spec::masks`].
-    pub fn of<T: Real, const N: usize>(spec: &Spec, band: &Band<N>, masks: &[&Bits]) -> Result<Self> {
-        if !spec.needs_detail() {
-            let sums = compare::<T, N, true>(band, None);
-            if !sums.error.is_nan() {
-                return Ok(Self { sums, ..Self::default() });
-            }
-        }
-        let mut scratch = Buffer::new(band.pixels.len().next_multiple_of(STRIP) * size_of::<T>())?;
-        let mut detail = Detail::<T>::new(scratch.values_mut());
-        let mut tally = Self { sums: compare::<T, N, true>(band, Some(&mut detail)), ..Self::default() };
-        if tally.sums.error.is_nan() {
-            let is_hole = |pixel: &usize| is_set(&detail.scored, *pixel) && detail.errors[*pixel].into().is_nan();
-            let mut holes = (0..band.pixels.len()).filter(is_hole);
-            tally.first_hole = holes.next().map(|pixel| band.pixels.start + pixel);
-            tally.holes = 1 + holes.count() as u64;
-        }
-        tally.break_down(spec, band, masks, &mut detail);
-        Ok(tally)
-    }
-
-    fn break_down<T: Real, const N: usize>(
-        &mut self,
-        spec: &Spec,
-        band: &Band<N>,
-        masks: &[&Bits],
-        detail: &mut Detail<T>,
-    ) {
-        for limit in &spec.thresholds {
-            self.extra.push((self.sums.pixels - count_within(detail.errors, (*limit).into())) as f64);
-        }
-        let regions = regions(spec, masks, detail);
-        for region in &regions {
-            let count = |bits: &Bits| count_both(&region[..detail.errors.len() / 16], bits) as f64;
-            let error = sum_where(detail.errors, region);
-            let pixels = count(region);
-            self.extra.extend([pixels, error, pixels - count(&detail.inlier), pixels - count(&detail.within_1px)]);
-        }
-        if spec.statistics {
-            self.errors.reserve(self.sums.pixels as usize);
-            for (errors, bits) in detail.errors.as_chunks::<16>().0.iter().zip(detail.scored) {
-                let errors = errors.map(|error| error.into() as f32);
-                if bits == u16::MAX {
-                    self.errors.extend_from_slice(&errors);
-                } else {
-                    self.errors.extend((0..16).filter(|lane| bits >> lane & 1 == 1).map(|lane| errors[lane]));
-                }
-            }
-        }
-        // The errors have served; their memory now takes other values of each pixel.
-        if spec.wauc {
-            weigh_for_wauc(detail.errors);
-            self.extra.extend([&detail.scored].into_iter().chain(&regions).map(|bits| sum_where(detail.errors, bits)));
-        }
-        if spec.statistics {
-            angles(&band.pred, &band.gt[0], &band.pixels, detail.errors);
-            self.extra.push(if self.holes > 0 { f64::NAN } else { sum_where(detail.errors, &detail.scored) });
-        }
-    }
-
     /// Adds the next band.
     pub fn add(&mut self, mut next: Self) {
         self.sums.add(&next.sums);
@@ -164,32 +91,6 @@ impl Tally {
             row.extend(if defined { spread(&mut self.errors, error / pixels as f64) } else { [f64::NAN; 4] });
         }
     }
-}
-
-/// The scored pixels of each region, in the order of [`Spec::columns`].
-fn regions<T>(spec: &Spec, masks: &[&Bits], detail: &Detail<T>) -> Vec<Bits> {
-    let words = detail.errors.len() / 16;
-    let mut regions = vec![detail.scored; 2 * masks.len() + if spec.speeds { 3 } else { 0 }];
-    let mut unfinished = regions.iter_mut();
-    let mut next = |kept: &[(&Bits, bool)]| {
-        let region = &mut unfinished.next().expect("counted above")[..words];
-        for (mask, inside) in kept {
-            let flip = if *inside { 0 } else { u16::MAX };
-            vectorised!(for (bits, mask) in region.iter_mut().zip(*mask) {
-                *bits &= mask ^ flip;
-            });
-        }
-    };
-    for mask in masks {
-        next(&[(mask, true)]);
-        next(&[(mask, false)]);
-    }
-    if spec.speeds {
-        next(&[(&detail.slow, true)]);
-        next(&[(&detail.slow, false), (&detail.fast, false)]);
-        next(&[(&detail.fast, true)]);
-    }
-    regions
 }
 
 /// The standard deviation over N, then the percentiles by nearest rank.

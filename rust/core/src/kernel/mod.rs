@@ -10,4 +10,4 @@ pub mod stage;
 #[cfg(test)]
 mod tests;
 
-pub use pass::{Band, Bits, Detail, Rule, Sums, compare};
+pub use pass::{Band, Bits, Detail, Marks, Rule, Sums, compare};

@@ -61,27 +61,32 @@ impl Sums {
     }
 }
 
-/// What the pass found at each pixel, for breakdowns.
+/// What the pass found at each pixel.
 pub struct Detail<'a, T> {
     /// NaN at holes and at pixels that are not scored. Its length is a multiple of [`STRIP`].
     pub errors: &'a mut [T],
-    pub scored: Bits,
+    pub marks: Option<&'a mut Marks>,
+}
+
+/// For breakdowns. The last three depend on the ground truth alone, and belong to its survey.
+pub struct Marks {
     pub inlier: Bits,
     pub within_1px: Bits,
+    pub scored: Bits,
     /// The speed is under 10.
     pub slow: Bits,
     /// The speed is 40 or more.
     pub fast: Bits,
 }
 
-impl<'a, T> Detail<'a, T> {
-    pub fn new(errors: &'a mut [T]) -> Self {
+impl Default for Marks {
+    fn default() -> Self {
         let none = [0; BAND / LANES];
-        Self { errors, scored: none, inlier: none, within_1px: none, slow: none, fast: none }
+        Self { inlier: none, within_1px: none, scored: none, slow: none, fast: none }
     }
 }
 
-/// Compares one band. [`Sums::survey`] and the bits of `detail` are filled only with `SURVEY`.
+/// Compares one band. The ground truth is surveyed only with `SURVEY`.
 pub fn compare<T: Real, const N: usize, const SURVEY: bool>(band: &Band<N>, detail: Option<&mut Detail<T>>) -> Sums {
     let (pred, gt) =
         (Rowwise::of(&band.pred, &band.pixels), band.gt.each_ref().map(|gt| Rowwise::of(gt, &band.pixels)));
@@ -203,8 +208,9 @@ fn strip<S: Simd, T: Real, const N: usize, const SURVEY: bool, const CARE: bool>
     let (zero, nan): (Vector<S, T>, Vector<S, T>) = (splat(simd, 0.0), splat(simd, f64::NAN));
     let mut found =
         Found { counts, sums: [LaneSum::new(simd); 4], top_speed: zero, all_known: SimdMask::splat(simd, true) };
+    let marking = detail.as_ref().is_some_and(|detail| detail.marks.is_some());
     let mut errors = detail.as_mut().map(|detail| &mut detail.errors.as_chunks_mut::<STRIP>().0[work.index]);
-    let mut words = [[0; BLOCKS]; 5];
+    let (mut words, kinds) = ([[0; BLOCKS]; 5], if SURVEY { 5 } else { 2 });
     for block in 0..BLOCKS {
         let mut bits = [0; 5];
         for part in 0..parts {
@@ -241,20 +247,20 @@ fn strip<S: Simd, T: Real, const N: usize, const SURVEY: bool, const CARE: bool>
             if let Some(errors) = &mut errors {
                 let shown = if CARE { known.select(error, nan) } else { error };
                 shown.store_slice(&mut errors[at..at + width]);
-                if SURVEY {
+                if marking {
                     let (slow, fast) = (survey[2].simd_lt(T::from(10.0)), survey[2].simd_ge(T::from(40.0)));
-                    for (bits, mask) in bits.iter_mut().zip([known, inlier, within[0], slow, fast]) {
+                    for (bits, mask) in bits.iter_mut().zip([inlier, within[0], known, slow, fast]).take(kinds) {
                         *bits |= (mask.to_bitmask() as u16) << (part * width);
                     }
                 }
             }
         }
-        if SURVEY && errors.is_some() {
-            words.iter_mut().zip(bits).for_each(|(words, bits)| words[block] = bits);
+        if marking {
+            words.iter_mut().zip(bits).take(kinds).for_each(|(words, bits)| words[block] = bits);
         }
     }
-    if SURVEY && let Some(Detail { scored, inlier, within_1px, slow, fast, .. }) = detail {
-        for (bits, words) in [scored, inlier, within_1px, slow, fast].into_iter().zip(words) {
+    if let Some(Detail { marks: Some(Marks { inlier, within_1px, scored, slow, fast }), .. }) = detail {
+        for (bits, words) in [inlier, within_1px, scored, slow, fast].into_iter().zip(words).take(kinds) {
             bits.as_chunks_mut().0[work.index] = words;
         }
     }

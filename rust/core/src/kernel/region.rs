@@ -1,6 +1,7 @@
 //! Sums and counts over the pixels that a bit mask picks from one band.
 
 use super::{
+    Bits,
     lanes::{BLOCKS, LANES, LaneSum, Mask, Total, splat},
     stage::load,
 };
@@ -10,27 +11,43 @@ use crate::{
 };
 use fearless_simd::{dispatch, prelude::*};
 
-pub fn sum_where<T: Real>(values: &[T], picked: &[u16]) -> f64 {
-    dispatch!(level(), simd => sum(simd, values, picked))
+/// The sum of `values` over each region.
+pub fn sums_where<'a, T: Real>(values: &[T], regions: impl IntoIterator<Item = &'a Bits>) -> Vec<f64> {
+    let mut totals: Vec<_> = regions.into_iter().map(|bits| (bits, Total::default())).collect();
+    dispatch!(level(), simd => add_up(simd, values, &mut totals));
+    totals.iter().map(|(_, total)| total.value()).collect()
+}
+
+/// Regions are large, so most strips lie wholly outside one or wholly inside several.
+#[inline(always)]
+fn add_up<S: Simd, T: Real>(simd: S, values: &[T], totals: &mut [(&Bits, Total)]) {
+    for (strip, values) in values.as_chunks::<STRIP>().0.iter().enumerate() {
+        let whole = sum(simd, values, None);
+        for (bits, total) in &mut *totals {
+            let bits = &bits.as_chunks::<BLOCKS>().0[strip];
+            if *bits == [u16::MAX; BLOCKS] {
+                total.add(&whole);
+            } else if *bits != [0; BLOCKS] {
+                total.add(&sum(simd, values, Some(bits)));
+            }
+        }
+    }
 }
 
 #[inline(always)]
-fn sum<S: Simd, T: Real>(simd: S, values: &[T], picked: &[u16]) -> f64 {
-    let (mut total, width) = (Total::default(), LaneSum::<S, T>::WIDTH);
-    for (values, picked) in values.as_chunks::<STRIP>().0.iter().zip(picked.as_chunks::<BLOCKS>().0) {
-        if *picked == [0; BLOCKS] {
-            continue;
-        }
-        let mut sum = LaneSum::<S, T>::new(simd);
-        for (block, bits) in picked.iter().enumerate() {
-            for part in 0..LaneSum::<S, T>::PARTS {
-                let mask = Mask::<S, T>::from_bitmask(simd, u64::from(*bits) >> (part * width));
-                sum.add(part, mask.select(load(simd, values, block * LANES + part * width), splat(simd, 0.0)));
+fn sum<S: Simd, T: Real>(simd: S, values: &[T; STRIP], picked: Option<&[u16; BLOCKS]>) -> LaneSum<S, T> {
+    let (mut sum, width) = (LaneSum::new(simd), LaneSum::<S, T>::WIDTH);
+    for block in 0..BLOCKS {
+        for part in 0..LaneSum::<S, T>::PARTS {
+            let mut values = load(simd, values, block * LANES + part * width);
+            if let Some(picked) = picked {
+                let mask = Mask::<S, T>::from_bitmask(simd, u64::from(picked[block]) >> (part * width));
+                values = mask.select(values, splat(simd, 0.0));
             }
+            sum.add(part, values);
         }
-        total.add(&sum);
     }
-    total.value()
+    sum
 }
 
 /// The number of pixels in both masks.

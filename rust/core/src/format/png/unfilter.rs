@@ -112,16 +112,24 @@ fn sub_6<S: Simd>(simd: S, row: &mut [u8]) -> usize {
 /// Masks are mostly flat. Where the left byte equals the corner and nothing is added, the row repeats the one above.
 #[inline(always)]
 fn paeth_1(row: &mut [u8], above: &[u8]) -> usize {
-    const RUN: usize = 8;
-    let whole = row.len() / RUN * RUN;
-    for at in (0..whole).step_by(RUN) {
-        if row[at..at + RUN] == [0; RUN] && (at == 0 || row[at - 1] == above[at - 1]) {
-            row[at..at + RUN].copy_from_slice(&above[at..at + RUN]);
-        } else {
-            plain::<1>(row, above, at..at + RUN, paeth);
+    let mut at = 0;
+    while let Some(stored) = row[at..].first_chunk::<16>() {
+        let flat = at == 0 || row[at - 1] == above[at - 1];
+        match u128::from_le_bytes(*stored).trailing_zeros() as usize / 8 {
+            16 if flat => {
+                row[at..at + 16].copy_from_slice(&above[at..at + 16]);
+                at += 16;
+            }
+            zeros => {
+                let same = if flat { zeros } else { 0 };
+                row[at..at + same].copy_from_slice(&above[at..at + same]);
+                let end = (at + same + 2).min(row.len());
+                plain::<1>(row, above, at + same..end, paeth);
+                at = end;
+            }
         }
     }
-    whole
+    at
 }
 
 /// One pixel at a time, in 16-bit lanes. Each waits for the one before, so the choice is arranged for a short chain:
