@@ -126,10 +126,19 @@ impl Flow {
 /// Writes `pixels` of any view to `out` as float32 pairs, with NaN in both where the flow is unknown.
 pub fn copy_band(view: &View, pixels: &Range<usize>, out: &mut [[f32; 2]]) {
     let Grid { sample, column, channel, .. } = view.grid;
-    if sample == Sample::F32 && channel == 4 && column != 8 {
+    // PFM's triples.
+    if sample == Sample::F32 && channel == 4 && column == 12 {
         for (offset, place) in view.pieces(pixels) {
-            let pairs = Strided::<u64>::new(view.bytes, offset, column, place.len());
-            out[place].iter_mut().enumerate().for_each(|(index, out)| *out = bytemuck::cast(pairs.get(index)));
+            let out = &mut out[place];
+            vectorised!({
+                let (u, v) = (
+                    Strided::new(view.bytes, offset, 12, out.len()),
+                    Strided::new(view.bytes, offset + 4, 12, out.len()),
+                );
+                for (index, out) in out.iter_mut().enumerate() {
+                    *out = [u.get(index), v.get(index)];
+                }
+            });
         }
         return void_unknown(out);
     }
