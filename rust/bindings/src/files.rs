@@ -128,7 +128,7 @@ pub fn with_frame<R: Send>(
     outcome.or_raise()
 }
 
-/// Writes a frame to `path`, which errors call `place`. Returns the number of pixels that were clamped.
+/// Writes a frame to the empty file `path`, which errors call `place`. Returns the number of pixels that were clamped.
 #[pyfunction]
 pub fn write(
     path: PathBuf,
@@ -139,8 +139,14 @@ pub fn write(
     encoding: Choice<Encoding>,
     clamp: bool,
 ) -> PyResult<u64> {
-    let write =
-        |view: &View| format::write(&mut File::create(path)?, view, format.0, Writing { encoding: encoding.0, clamp });
+    let write = |view: &View| {
+        format::write(
+            &mut File::options().write(true).open(path)?,
+            view,
+            format.0,
+            Writing { encoding: encoding.0, clamp },
+        )
+    };
     with_frame(flow, layout, |view| write(view).map_err(|error: flowscore_core::Error| error.at(place.display())))
 }
 

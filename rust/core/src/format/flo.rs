@@ -1,6 +1,6 @@
 //! Middlebury `.flo`: the tag `PIEH`, width and height as int32, then u and v of each pixel as float32.
 
-use super::{Admit, check_length, for_each_band};
+use super::{Admit, check_length, for_each_piece};
 use crate::{
     Result, Size,
     error::ensure,
@@ -36,7 +36,7 @@ pub fn read(blob: Blob, head: &[u8], admit: Admit) -> Result<Flow> {
 pub fn write(out: &mut dyn Write, flow: &View) -> Result<()> {
     let Size { width, height } = flow.grid.size;
     out.write_all([*b"PIEH", (width as i32).to_le_bytes(), (height as i32).to_le_bytes()].as_flattened())?;
-    for_each_band(flow, |pairs| {
+    for_each_piece(flow, |pairs| {
         vectorised!(for value in pairs.as_flattened_mut() {
             *value = if value.is_nan() { UNKNOWN } else { *value };
         });

@@ -131,10 +131,11 @@ pub fn write(out: &mut dyn Write, flow: &View, format: Format, writing: Writing)
     Ok(0)
 }
 
-/// Shows `write` each band of `flow` as float32 pairs, with NaN in both where it is unknown.
-fn for_each_band(flow: &View, mut write: impl FnMut(&mut [[f32; 2]]) -> std::io::Result<()>) -> Result<()> {
-    let mut buffer = Buffer::new(8 * BAND)?;
-    for pixels in flow.grid.size.bands() {
+/// Shows `write` `flow` piece by piece as float32 pairs, with NaN in both where it is unknown.
+fn for_each_piece(flow: &View, mut write: impl FnMut(&mut [[f32; 2]]) -> std::io::Result<()>) -> Result<()> {
+    const AT_ONCE: usize = 4 * BAND;
+    let (total, mut buffer) = (flow.grid.size.pixels(), Buffer::new(8 * AT_ONCE.min(flow.grid.size.pixels()))?);
+    for pixels in (0..total).step_by(AT_ONCE).map(|start| start..total.min(start + AT_ONCE)) {
         let pairs = &mut buffer.values_mut()[..pixels.len()];
         copy_band(flow, &pixels, pairs);
         write(pairs)?;

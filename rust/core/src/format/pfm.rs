@@ -1,7 +1,7 @@
 //! PFM: `PF`, width, height and a scale whose sign gives the byte order, as text; then u, v and an unused third value
 //! of each pixel as float32, bottom row first.
 
-use super::{Admit, after_header, check_length, for_each_band};
+use super::{Admit, after_header, check_length, for_each_piece};
 use crate::{
     Error, Result, Size,
     error::ensure,
@@ -44,7 +44,7 @@ pub fn write(out: &mut dyn Write, flow: &View) -> Result<()> {
     let Size { width, height } = flow.grid.size;
     out.write_all(format!("PF\n{width} {height}\n-1.0\n").as_bytes())?;
     let mut triples = Vec::new();
-    for_each_band(&View::new(flow.bytes, flow.grid.upside_down()), |pairs| {
+    for_each_piece(&View::new(flow.bytes, flow.grid.upside_down()), |pairs| {
         triples.clear();
         triples.extend(pairs.iter().map(|[u, v]| [*u, *v, 0.0]));
         out.write_all(bytemuck::cast_slice(&triples))
