@@ -97,7 +97,7 @@ pub fn compare<T: Real, const N: usize, const SURVEY: bool>(band: &Band<N>, deta
     }
 }
 
-/// Most strips are known throughout and have no hole, and testing each pixel for that is 40 % of the work. So a strip
+/// Most strips are known throughout and have no hole, and testing each pixel for that is a third of the work. So a strip
 /// is first taken on trust, and done again with care if what came out shows that it was needed. Care then lasts until a
 /// strip is known throughout again. Both ways give the same bits.
 #[inline(always)]

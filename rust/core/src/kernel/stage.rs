@@ -131,7 +131,7 @@ fn convert<T: Real>(view: &View, offset: isize, out: &mut [T]) {
 }
 
 /// Widens float16 to float32 with the CPU's own instruction, if it has one. The SIMD library has no such operation, and
-/// the `half` crate makes a call for every eight values, which takes three times as long as scoring them.
+/// the `half` crate makes a call for every eight values, which takes longer than scoring them.
 #[cfg(target_arch = "x86_64")]
 fn widen_in_hardware<T: Real>(bytes: &[u8], out: &mut [T]) -> bool {
     fearless_simd::kernel!(
