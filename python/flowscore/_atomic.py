@@ -23,7 +23,7 @@ def replacing(path: Path, *, durable: bool = False) -> Iterator[str]:
             yield os.fspath(path)  # A device or a pipe cannot be replaced.
             return
         target = os.path.realpath(path)
-        temporary = os.path.join(os.path.dirname(target), f".flowscore-{os.urandom(8).hex()}.tmp")
+        temporary = _temporary_name(os.path.dirname(target))
         try:
             open(temporary, "xb").close()
             yield temporary
@@ -37,6 +37,10 @@ def replacing(path: Path, *, durable: bool = False) -> Iterator[str]:
             with suppress(OSError):
                 os.remove(temporary)
             raise
+
+
+def _temporary_name(folder: Path) -> str:
+    return os.path.join(folder, f".flowscore-{os.urandom(8).hex()}.tmp")
 
 
 def write_bytes(path: Path, data: bytes, *, durable: bool = False) -> None:
@@ -55,3 +59,12 @@ def make_folder(path: Path) -> None:
         if os.path.isfile(path):
             raise FileError(f"{path}: this is a file, not a folder")
         os.makedirs(path or ".", exist_ok=True)
+
+
+def prepare_folder(folder: Path) -> None:
+    """Makes the folder and tries it, so that a long job does not fail at its end."""
+    make_folder(folder)
+    probe = _temporary_name(folder)
+    with file_errors(folder):
+        open(probe, "xb").close()
+        os.remove(probe)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Protocol
 
-from flowscore._text import aligned, count, printable
+from flowscore._text import aligned, count, in_part, printable
 from flowscore.datasets import Dataset
 from flowscore.tallies import Metric, Tallies
 
@@ -63,7 +63,7 @@ def _rows(result: Shown) -> list[list[str]]:
     """A row for each metric. The other way of averaging has one only where it gives another figure."""
     rows: dict[tuple[str, ...], list[str]] = {}
     for metric in (*headline(result), *result.definitions.values()):
-        values = [metric.format(result.metrics[f"{part}/{metric.key}".lstrip("/")]) for part in result.tallies]
+        values = [metric.format(result.metrics[in_part(part, metric.key)]) for part in result.tallies]
         rows.setdefault((metric.label, *values), [metric.label, *values, metric.unit, metric.averaging, metric.key])
     return [["metric", *(part or "value" for part in result.tallies), "unit", "average", "key"], *rows.values()]
 
@@ -74,7 +74,7 @@ def breakdown(result: Shown, rows: Iterable[Mapping[str, Any]], label: str) -> s
     table = [[label, *(f"{metric.label} ({metric.unit})" for metric in metrics)]]
     for row in rows:
         table.append(
-            [f"{row.get('pass', '')}/{row[label]}".lstrip("/"), *(metric.format(row[metric.key]) for metric in metrics)]
+            [in_part(row.get("pass", ""), row[label]), *(metric.format(row[metric.key]) for metric in metrics)]
         )
     return aligned(table)
 

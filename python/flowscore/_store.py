@@ -8,12 +8,12 @@ import re
 from collections.abc import Sequence
 
 from flowscore import _native
-from flowscore._atomic import make_folder
+from flowscore._atomic import prepare_folder
 from flowscore._planning import Planner
 from flowscore._runs import Run
 from flowscore._scorer import Outcome
 from flowscore._tree import slashed
-from flowscore.errors import ExistsError, FlowscoreError, FormatError, file_errors
+from flowscore.errors import ExistsError, FlowscoreError, FormatError
 from flowscore.options import Path
 from flowscore.result import Result
 
@@ -22,15 +22,6 @@ def file_name(name: str, dataset: str, shard: Sequence[int] | None = None) -> st
     """Characters that some file system forbids, and a leading dot, are written as in a URL."""
     safe = re.sub(r'^\.|[\x00-\x1f%/\\:*?"<>|]', lambda match: f"%{ord(match[0]):02X}", name)
     return f"{safe}.{dataset}{f'.shard-{shard[0]}-of-{shard[1]}' if shard else ''}.json"
-
-
-def prepare(folder: Path) -> None:
-    """Makes the folder and tries it, so that a long job does not fail at its end."""
-    make_folder(folder)
-    probe = os.path.join(folder, f".flowscore-{os.urandom(8).hex()}.tmp")
-    with file_errors(folder):
-        open(probe, "xb").close()
-        os.remove(probe)
 
 
 def check_replaceable(path: str, pred: str | None, gt: str | None, options: object) -> Result | None:
@@ -60,7 +51,7 @@ class Store:
         self._folder, self._planner, self._shard = folder, planner, shard
         self._trained_on, self._overwrite = trained_on, overwrite
         self._written: set[str] = set()
-        prepare(folder)
+        prepare_folder(folder)
 
     def _path(self, name: str) -> str:
         return os.path.join(self._folder, file_name(name, self._planner.truth.dataset.name, self._shard))

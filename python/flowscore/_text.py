@@ -16,6 +16,11 @@ def some(items: Iterable[str], most: int = 5) -> str:
     return ", ".join(items[:most]) + (f" and {len(items) - most} more" if len(items) > most else "")
 
 
+def in_part(part: str, name: str) -> str:
+    """A key or a frame under its Sintel pass, as in `final/aee`, or as it is where there is no pass."""
+    return f"{part}/{name}" if part else name
+
+
 def natural(text: str) -> list[tuple[int, str]]:
     """A sort key that puts `ckpt_2` before `ckpt_10`."""
     return [(int(digits or -1), rest.casefold()) for digits, rest in re.findall(r"([0-9]{0,100})([^0-9]*)", text)]

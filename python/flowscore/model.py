@@ -16,7 +16,7 @@ from flowscore._parallel import ahead
 from flowscore._planning import Planner
 from flowscore._progress import progress_bar
 from flowscore._scorer import Scorer
-from flowscore._text import count, some
+from flowscore._text import count, in_part, some
 from flowscore._tree import slashed
 from flowscore._truth import Truth
 from flowscore.errors import DatasetError, OptionError
@@ -140,7 +140,7 @@ def _find_pairs(truth: Truth, images: str | None) -> tuple[list[_Pair], list[str
             members = [member for path in paths if (member := truth.member(path))]
             missing += [path for path in paths if not truth.member(path)]
             if len(members) == 2:
-                found.append(_Pair(part, number, members, f"{part}/{dataset.saved_name(frame)}".lstrip("/")))
+                found.append(_Pair(part, number, members, in_part(part, dataset.saved_name(frame))))
         if found and missing and "partial" not in truth.options:
             raise DatasetError(
                 f"{truth.tree.path}: images are missing: {some(dict.fromkeys(missing))}; partial=True scores the rest"

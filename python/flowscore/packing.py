@@ -12,7 +12,7 @@ from typing import NamedTuple
 from flowscore._atomic import check_free, make_folder, replacing
 from flowscore._naming import Namer
 from flowscore._pairing import Listing, nothing_paired, pair
-from flowscore._text import some
+from flowscore._text import in_part, some
 from flowscore._tree import Tree, extension, stem
 from flowscore.conversion import transcode
 from flowscore.datasets import Dataset
@@ -88,10 +88,7 @@ def _upload_paths(tree: Tree, dataset: Dataset, rules: Submission, pattern: str 
     if not pairing.parts:
         raise nothing_paired(listing, pairing, pattern or rules.path.format(part=rules.parts[0], id=rules.ids[0]))
     if missing := [
-        f"{part}/{frame}".lstrip("/")
-        for part in rules.parts
-        for frame in rules.ids
-        if frame not in pairing.parts.get(part, ())
+        in_part(part, frame) for part in rules.parts for frame in rules.ids if frame not in pairing.parts.get(part, ())
     ]:
         raise PairingError(
             f"{tree.path}: the server needs every test frame, and {len(missing)} have no prediction: {some(missing)}"

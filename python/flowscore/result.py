@@ -10,7 +10,7 @@ from functools import cached_property
 from typing import Any
 
 from flowscore import _display, _native, datasets
-from flowscore._text import count, some
+from flowscore._text import count, in_part, some
 from flowscore.errors import OptionError
 from flowscore.options import SIGNED, Checked, Path
 from flowscore.tallies import FLOW_COLUMNS, Metric, Tallies, error, rate
@@ -85,7 +85,7 @@ class Result:
         for part, tallies in self.tallies.items():
             row: Row = {"frames": len(tallies.ids), "pixels": int(sum(tallies["pixels"]))}
             row |= {key: metric.ratio(*metric.terms(tallies)) for key, metric in self.definitions.items()}
-            figures |= {f"{part}/{key}" if part else key: value for key, value in row.items()}
+            figures |= {in_part(part, key): value for key, value in row.items()}
         return figures
 
     @cached_property

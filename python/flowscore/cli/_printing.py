@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from flowscore import _display
 from flowscore._atomic import replacing
 from flowscore._scorer import Outcome
-from flowscore._text import aligned, natural, printable, spreadsheet_text
+from flowscore._text import aligned, in_part, natural, printable, spreadsheet_text
 from flowscore.cli._common import positive, tell
 from flowscore.result import Result
 
@@ -91,7 +91,7 @@ def _digest(position: int, result: Result, args: argparse.Namespace) -> Digest:
     for part in result.tallies:
         for metric in _display.headline(result)[: 3 if part else 5]:
             heading = f"{part} {metric.label}".strip() + f"\n{metric.unit}, {metric.averaging}"
-            cells[heading] = metric.format(result.metrics[f"{part}/{metric.key}".lstrip("/")])
+            cells[heading] = metric.format(result.metrics[in_part(part, metric.key)])
     if not args.json:
         entry = {key: entry[key] for key in ("name", "signature")}
     return Digest(

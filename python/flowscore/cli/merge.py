@@ -10,6 +10,7 @@ import os
 from collections.abc import Iterator
 
 from flowscore import _store
+from flowscore._atomic import prepare_folder
 from flowscore._runs import Run
 from flowscore._scorer import Outcome
 from flowscore.cli import _printing
@@ -33,7 +34,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     if args.output:
-        _store.prepare(args.output)
+        prepare_folder(args.output)
     groups: dict[tuple[str, str], list[str]] = {}
     for given in args.shards:
         paths = (

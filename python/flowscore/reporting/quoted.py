@@ -9,7 +9,7 @@ from decimal import Decimal
 from typing import NamedTuple
 
 from flowscore import datasets
-from flowscore._text import some
+from flowscore._text import in_part, some
 from flowscore.errors import FormatError, file_errors
 from flowscore.options import Path
 from flowscore.reporting.entries import Subset
@@ -142,7 +142,7 @@ def _metric(dataset: datasets.Dataset, text: str) -> tuple[str, Metric]:
             return part, metric
     if _plain(text) in names:
         raise FormatError(f"{dataset.title} needs the pass in the metric, as in {dataset.passes[-1]}/{text}")
-    keys = (f"{part}/{metric.key}".lstrip("/") for metric in metrics for part in dataset.passes or ("",))
+    keys = (in_part(part, metric.key) for metric in metrics for part in dataset.passes or ("",))
     raise FormatError(f"{dataset.title} has no metric {text!r}; it has {some(keys, 30)}")
 
 
