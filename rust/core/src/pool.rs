@@ -10,6 +10,8 @@ use std::time::{Duration, Instant};
 
 /// Waking a thread pays from this many pixels on.
 const PIXELS_PER_THREAD: usize = 8 * BAND;
+/// How long a thread waits for others before it sleeps.
+const SPIN: Duration = Duration::from_micros(50);
 
 /// The pool and the process that owns its threads. Only ever tried: a forked child may inherit it locked.
 static POOL: Mutex<Option<(u32, Arc<ThreadPool>)>> = Mutex::new(None);
@@ -48,38 +50,55 @@ fn pool(helpers: usize) -> Option<Arc<ThreadPool>> {
 
 /// Applies `work` to every item on up to `threads` threads, and returns the results in the items' order.
 ///
-/// The calling thread starts at once and helpers join in as they wake, so a job of 100 µs still gains.
+/// The calling thread starts at once and helpers join in as they wake, so a job of 100 µs still gains. Each has a share
+/// of neighbouring items, and then takes from the ends of the others' shares. From call to call a thread thus meets the
+/// same memory, which matters where cores have no cache in common.
 pub fn map<I: Send, R: Send>(
     threads: usize,
-    items: impl ExactSizeIterator<Item = I> + Send,
+    mut items: impl ExactSizeIterator<Item = I>,
     work: impl Fn(I) -> R + Sync,
 ) -> Vec<R> {
-    let helpers = threads.min(items.len()).saturating_sub(1);
-    let Some(pool) = (helpers > 0).then(|| pool(helpers)).flatten() else {
+    let (len, threads) = (items.len(), threads.min(items.len()));
+    let Some(pool) = (threads > 1).then(|| pool(threads - 1)).flatten() else {
         return items.map(work).collect();
     };
-    // Neighbouring items lie next to each other in memory, and a longer run of them is prefetched better.
-    let at_once = (items.len() / (16 * threads)).clamp(1, 32);
-    let results = Mutex::new(Vec::with_capacity(items.len()));
-    let queue = Mutex::new(items.enumerate());
-    let drain = || {
-        let (mut claimed, mut done) = (Vec::with_capacity(at_once), Vec::new());
-        loop {
-            claimed.extend(queue.lock().unwrap().by_ref().take(at_once));
-            if claimed.is_empty() {
-                return results.lock().unwrap().extend(done);
+    let mut results: Vec<Option<R>> = (0..len).map(|_| None).collect();
+    let mut tasks = results.iter_mut().zip(&mut items);
+    let share = |index| tasks.by_ref().take((len + threads - 1 - index) / threads).collect::<Vec<_>>();
+    let shares: Vec<_> = (0..threads).map(share).map(|tasks| Apart(Mutex::new(tasks.into_iter()))).collect();
+    let drain = |own: usize| {
+        for other in (own..threads).chain(0..own) {
+            let next = || {
+                let mut share = shares[other].0.lock().unwrap();
+                if other == own { share.next() } else { share.next_back() }
+            };
+            while let Some((result, item)) = next() {
+                *result = Some(work(item));
             }
-            done.extend(claimed.drain(..).map(|(index, item)| (index, work(item))));
         }
     };
+    let busy = AtomicUsize::new(threads - 1);
     pool.in_place_scope(|scope| {
-        (0..helpers).for_each(|_| scope.spawn(|_| drain()));
-        drain();
+        for _ in 1..threads {
+            scope.spawn(|_| {
+                drain(1 + rayon::current_thread_index().unwrap_or(0) % (threads - 1));
+                busy.fetch_sub(1, Relaxed);
+            });
+        }
+        drain(0);
+        // The helpers are on their last items, and the end of the scope would put this thread to sleep for longer.
+        let start = Instant::now();
+        while busy.load(Relaxed) > 0 && start.elapsed() < SPIN {
+            std::hint::spin_loop();
+        }
     });
-    let mut results = results.into_inner().unwrap();
-    results.sort_by_key(|(index, _)| *index);
-    results.into_iter().map(|(_, result)| result).collect()
+    drop(shares);
+    results.into_iter().flatten().collect()
 }
+
+/// Keeps a value on cache lines of its own.
+#[repr(align(128))]
+struct Apart<T>(T);
 
 /// Runs `work` on the calling thread and on `threads - 1` new ones, or on as many as the system grants.
 ///
