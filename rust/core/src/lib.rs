@@ -8,6 +8,7 @@ pub mod adjust;
 pub mod arrays;
 pub mod buffer;
 pub mod colour;
+pub mod deflate;
 pub mod error;
 pub mod field;
 pub mod fill;

@@ -6,6 +6,7 @@ use super::Admit;
 use crate::{
     Error, Result, Size,
     buffer::Buffer,
+    deflate::{deflate, inflate},
     error::ensure,
     field::tuple,
     flow::Flow,
@@ -13,7 +14,6 @@ use crate::{
     source::Slice,
     view::{Grid, Sample},
 };
-use libdeflater::Decompressor;
 
 pub trait Hdf5: Sync {
     fn describe(&self, file: &Slice) -> Result<Dataset>;
@@ -78,12 +78,11 @@ fn assemble(file: &Slice, size: Size, mut chunks: Chunks, threads: usize) -> Res
     let shelves: Vec<&mut [u8]> =
         frame.chunks_mut(size.height * row).flat_map(|plane| plane.chunks_mut(rows * row)).collect();
     let outcomes = pool::map(threads, shelves.into_iter().zip(chunks.list.chunks(across)), |(shelf, list)| {
-        let (mut inflater, mut inflated) = (Decompressor::new(), Buffer::new(rows * columns * pixel)?);
+        let mut inflated = Buffer::new(rows * columns * pixel)?;
         for chunk in list {
             let packed = file.part(chunk.offset..chunk.offset.saturating_add(chunk.len))?.load()?;
-            let len = inflater.zlib_decompress(&packed, &mut inflated);
             ensure!(
-                len == Ok(inflated.len()),
+                inflate(&packed, &mut inflated),
                 "the HDF5 file is damaged: the chunk at {:?} does not inflate",
                 chunk.corner
             );
@@ -100,5 +99,5 @@ fn assemble(file: &Slice, size: Size, mut chunks: Chunks, threads: usize) -> Res
 
 /// One chunk as HDF5's gzip filter stores it, at the level of Spring's own writer.
 pub fn deflate_chunk(values: &[u8]) -> Vec<u8> {
-    super::png::deflate(values, 5)
+    deflate(values, 5)
 }

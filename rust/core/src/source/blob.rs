@@ -44,7 +44,7 @@ impl Blob<'_> {
         match self {
             Self::Plain(slice) => slice.fill(0, &mut start)?,
             Self::Memory(buffer) => start.copy_from_slice(&buffer[..len]),
-            Self::Zipped(zipped) => zipped.reader()?.read_exact(&mut start)?,
+            Self::Zipped(zipped) => zipped.start(&mut start)?,
             Self::Stream { head, rest, .. } if head.is_empty() => {
                 rest.read_exact(&mut start)?;
                 head.clone_from(&start);

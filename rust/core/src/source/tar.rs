@@ -1,7 +1,7 @@
 //! Tar archives: an index for plain ones, a single pass for compressed ones.
 
 use super::slice::Slice;
-use crate::{Error, Fault, Result, pool::Progress};
+use crate::{Error, Fault, Result, deflate::Gunzip, pool::Progress};
 use std::{
     cell::Cell,
     io::{self, Read, Seek, SeekFrom},
@@ -36,7 +36,7 @@ impl Compression {
     fn reader(self, slice: &Slice) -> Result<Box<dyn Read>> {
         let packed = slice.buffered(256 << 10);
         Ok(match self {
-            Self::Gzip => Box::new(flate2::bufread::MultiGzDecoder::new(packed)),
+            Self::Gzip => Box::new(Gunzip::new(packed)),
             Self::Xz => Box::new(liblzma::bufread::XzDecoder::new_multi_decoder(packed)),
             Self::Bzip2 => Box::new(bzip2::bufread::MultiBzDecoder::new(packed)),
             Self::Zstd => {
@@ -183,18 +183,10 @@ pub fn scan(
     let reached_end = read_all();
     let mut rest = archive.into_inner();
     if explained(reached_end, rest.ran_out, last.as_ref())? {
-        drain(&mut rest, &mut io::sink())?;
+        // The checksum is at the end of the compressed stream.
+        io::copy(&mut rest, &mut io::sink())?;
     }
     Ok(())
-}
-
-/// Reads to the end of the compressed stream, where its checksum is.
-fn drain(from: &mut impl Read, to: &mut impl io::Write) -> Result<()> {
-    match io::copy(from, to) {
-        // BSD tar pads its output with zeros behind the checksum, where the decoder looks for another stream.
-        Err(error) if error.to_string() == "invalid gzip header" => Ok(()),
-        outcome => Ok(outcome.map(drop)?),
-    }
 }
 
 /// Decompresses a tar into a temporary file. The file has no name, so it goes even if the process is killed.
@@ -202,7 +194,7 @@ pub fn spool(slice: &Slice, compression: Compression, progress: &Progress) -> Re
     let inner = compression.reader(slice)?;
     let mut from = Guarded { inner, allowance: &Cell::new(u64::MAX), progress, ran_out: false };
     let mut to = io::BufWriter::with_capacity(1 << 20, tempfile::tempfile()?);
-    drain(&mut from, &mut to)?;
+    io::copy(&mut from, &mut to)?;
     let mut file = to.into_inner().map_err(io::IntoInnerError::into_error)?;
     let len = file.stream_position()?;
     Ok(Slice::of_file(file, len))

@@ -1,8 +1,7 @@
 //! Zip archives: the index, and members that are inflated and checked on demand.
 
 use super::slice::Slice;
-use crate::{Error, Result, buffer::Buffer, error::ensure};
-use libdeflater::{DecompressionError, Decompressor};
+use crate::{Error, Result, buffer::Buffer, deflate, error::ensure};
 use rawzip::{CompressionMethod as Method, ZipArchive, ZipArchiveEntryWayfinder, ZipLocator};
 use std::io::Read;
 
@@ -49,7 +48,12 @@ impl Zip {
         ensure!(!record.link, "the member is a symbolic link; make the archive again with the files themselves");
         let (start, end) = self.0.get_entry(record.place).map_err(damaged)?.compressed_data_range();
         let (method, checksum, len) = (record.method, record.checksum, record.place.uncompressed_size_hint());
-        Ok(Zipped { packed: self.0.get_ref().part(start..end)?, method, checksum, len })
+        let mut packed = self.0.get_ref().part(start..end)?;
+        if method == Method::DEFLATE {
+            // Deflate never doubles its input, so more than this cannot be needed.
+            packed.len = packed.len.min(len.saturating_mul(2).saturating_add(4096));
+        }
+        Ok(Zipped { packed, method, checksum, len })
     }
 }
 
@@ -66,12 +70,16 @@ pub struct Zipped {
 }
 
 impl Zipped {
-    /// The member's bytes, unchecked.
-    pub fn reader(&self) -> Result<Box<dyn Read>> {
-        let packed = self.packed.buffered(if self.method == Method::DEFLATE { 4 << 10 } else { 128 << 10 });
+    /// Fills `out` from the member's start, unchecked.
+    pub fn start(&self, out: &mut [u8]) -> Result<()> {
+        Ok(self.reader(4 << 10)?.read_exact(out)?)
+    }
+
+    fn reader(&self, at_once: usize) -> Result<Box<dyn Read>> {
+        let packed = self.packed.buffered(at_once);
         Ok(match self.method {
             Method::STORE => Box::new(self.packed.cursor()),
-            Method::DEFLATE => Box::new(flate2::bufread::DeflateDecoder::new(packed)),
+            Method::DEFLATE => Box::new(deflate::raw_reader(packed)),
             Method::DEFLATE64 => Box::new(deflate64::Deflate64Decoder::with_buffer(packed)),
             Method::ZSTD | Method::ZSTD_DEPRECATED => Box::new(zstd::Decoder::with_buffer(packed)?),
             Method::BZIP2 => Box::new(bzip2::bufread::BzDecoder::new(packed)),
@@ -85,24 +93,9 @@ impl Zipped {
 
     pub fn load(&self) -> Result<Buffer> {
         let mut bytes = Buffer::new(self.len as usize)?;
-        let too_long = || Error::format(format!("the member inflates past its declared size of {} bytes", self.len));
-        if self.method == Method::DEFLATE {
-            // Deflate never doubles its input, so more than this cannot be needed.
-            let packed = self.packed.part(0..self.packed.len.min(2 * self.len + 4096))?.load()?;
-            match Decompressor::new().deflate_decompress(&packed, &mut bytes) {
-                Ok(len) => {
-                    ensure!(len == bytes.len(), "the member has {len} bytes, not the declared {}", self.len);
-                }
-                Err(DecompressionError::InsufficientSpace) => return Err(too_long()),
-                Err(DecompressionError::BadData) => return Err(Error::format("the compressed data is damaged")),
-            }
-        } else {
-            let mut reader = self.reader()?;
-            reader.read_exact(&mut bytes)?;
-            if reader.read(&mut [0])? > 0 {
-                return Err(too_long());
-            }
-        }
+        let mut reader = self.reader(128 << 10)?;
+        reader.read_exact(&mut bytes)?;
+        ensure!(reader.read(&mut [0])? == 0, "the member inflates past its declared size of {} bytes", self.len);
         ensure!(libdeflater::crc32(&bytes) == self.checksum, "the member is damaged: its checksum does not match");
         Ok(bytes)
     }

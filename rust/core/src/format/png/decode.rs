@@ -1,17 +1,18 @@
 //! From the bytes of a PNG to its rows.
 //!
-//! The two kinds that datasets use in bulk, 16-bit RGB and 8-bit grey without interlacing, are inflated in one call to
-//! libdeflate, which is a quarter faster than inflating by rows. Every other kind goes through the `png` crate.
+//! The two kinds that datasets use in bulk, 16-bit RGB and 8-bit grey without interlacing, are inflated in one call,
+//! which is faster than inflating by rows. Every other kind goes through the `png` crate.
 
 use super::unfilter::unfilter;
 use crate::{
     Error, Result, Size,
     buffer::Buffer,
+    deflate::inflate,
     error::ensure,
     source::Blob,
     view::{Grid, Sample},
 };
-use libdeflater::{Decompressor, crc32};
+use libdeflater::crc32;
 use png::{ColorType, Transformations};
 
 pub const SIGNATURE: &[u8; 8] = b"\x89PNG\r\n\x1a\n";
@@ -112,8 +113,7 @@ fn inflate_whole<const PIXEL: usize>(mut file: Buffer, size: Size, sample: usize
     let packed = join_image_data(&mut file)?;
     let stride = 1 + PIXEL * size.width;
     let mut bytes = Buffer::new(stride * size.height)?;
-    let len = Decompressor::new().zlib_decompress(packed, &mut bytes);
-    ensure!(len == Ok(bytes.len()), "the PNG is damaged: its image data does not inflate to {size} pixels");
+    ensure!(inflate(packed, &mut bytes), "the PNG is damaged: its image data does not inflate to {size} pixels");
     unfilter::<PIXEL>(&mut bytes, stride)?;
     Ok(Raster { bytes, size, lead: 1, pixel: PIXEL, sample, colours: PIXEL / sample })
 }

@@ -1,8 +1,8 @@
 //! From RGB rows to a PNG file.
 
 use super::decode::SIGNATURE;
-use crate::{Result, Size, buffer::Buffer, simd::vectorised};
-use libdeflater::{CompressionLvl, Compressor, Crc};
+use crate::{Result, Size, buffer::Buffer, deflate::deflate, simd::vectorised};
+use libdeflater::Crc;
 use std::io::Write;
 
 pub fn write_rgb8(out: &mut dyn Write, pixels: &[u8], size: Size) -> Result<()> {
@@ -36,13 +36,4 @@ fn chunk(out: &mut dyn Write, kind: &[u8; 4], data: &[u8]) -> Result<()> {
     out.write_all([(data.len() as u32).to_be_bytes(), *kind].as_flattened())?;
     out.write_all(data)?;
     Ok(out.write_all(&checksum.sum().to_be_bytes())?)
-}
-
-/// A zlib stream.
-pub fn deflate(data: &[u8], level: i32) -> Vec<u8> {
-    let mut compressor = Compressor::new(CompressionLvl::new(level).expect("the level is from 1 to 12"));
-    let mut packed = vec![0; compressor.zlib_compress_bound(data.len())];
-    let len = compressor.zlib_compress(data, &mut packed).expect("the bound is enough");
-    packed.truncate(len);
-    packed
 }

@@ -4,7 +4,6 @@ mod decode;
 mod encode;
 mod unfilter;
 
-pub(super) use encode::deflate;
 pub use encode::write_rgb8;
 
 use super::{Admit, Writing};
