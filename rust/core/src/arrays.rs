@@ -2,15 +2,14 @@
 
 use crate::{
     Fault, Result,
-    buffer::Buffer,
     field::Field,
-    kernel::{Band, Bits, Detail, Rule, Sums, compare},
+    kernel::{Band, Bits, Rule, Sums, compare, error_map},
     mask::{band_bits, scored_bits},
     pool::{self, Progress},
     simd::Real,
     tallier::Tallier,
     tally::{Spec, Tally},
-    view::{STRIP, Sample, View},
+    view::{Sample, View},
 };
 use std::ops::Range;
 
@@ -70,14 +69,7 @@ impl<'a> Pair<'a> {
         });
         let work = |(frame, pixels, out): (usize, Range<usize>, &mut [T])| {
             let valid = self.valid_bits(frame, &pixels)?;
-            let band = self.band(frame, pixels, [self.gt.frame(frame)], valid.as_ref(), Rule::Paper);
-            if out.len().is_multiple_of(STRIP) {
-                compare::<T, 1, false>(&band, Some(&mut Detail { errors: out, marks: None }));
-            } else {
-                let mut padded = Buffer::new(out.len().next_multiple_of(STRIP) * size_of::<T>())?;
-                compare::<T, 1, false>(&band, Some(&mut Detail { errors: padded.values_mut(), marks: None }));
-                out.copy_from_slice(&padded.values()[..out.len()]);
-            }
+            error_map(&self.band(frame, pixels, [self.gt.frame(frame)], valid.as_ref(), Rule::Paper), out);
             Ok(())
         };
         self.in_waves(units, work, progress, |(), _| ())

@@ -37,6 +37,17 @@ pub fn level() -> Level {
     }
 }
 
+/// Asks for the memory a page further on. The CPU's own prefetcher stops at the end of each small page, which is what
+/// PyTorch's tensors lie in.
+#[inline(always)]
+pub fn prefetch_beyond<T>(_place: *const T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: A prefetch accesses nothing and never faults, whatever the address. Every x86-64 CPU has the instruction.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch(_place.cast::<i8>().wrapping_add(4096), std::arch::x86_64::_MM_HINT_T0);
+    }
+}
+
 /// Compiles an ordinary loop once for each instruction set, and runs the best one. Whatever the loop calls must be
 /// `#[inline(always)]` or tiny.
 macro_rules! vectorised {

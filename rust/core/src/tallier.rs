@@ -52,7 +52,7 @@ impl<'a> Tallier<'a> {
         let Breakdown { marks, regions } = &mut **self.breakdown.get_or_insert_default();
         let mut scratch = Buffer::new(band.pixels.len().next_multiple_of(STRIP) * size_of::<T>())?;
         let errors: &mut [T] = scratch.values_mut();
-        let mut tally = compared(band, Some(&mut Detail { errors, marks: Some(marks) }), &mut self.survey);
+        let mut tally = compared(band, Some(&mut Detail { errors, marks }), &mut self.survey);
         if first {
             *regions = split(self.spec, self.masks, marks, errors.len() / 16);
         }

@@ -2,7 +2,9 @@
 //! nothing is fused or reordered.
 
 pub mod angle;
+mod band;
 mod lanes;
+mod map;
 mod pass;
 pub mod region;
 mod rowwise;
@@ -10,4 +12,6 @@ pub mod stage;
 #[cfg(test)]
 mod tests;
 
-pub use pass::{Band, Bits, Detail, Marks, Rule, Sums, compare};
+pub use band::{Band, Bits, Rule};
+pub use map::error_map;
+pub use pass::{Detail, Marks, Sums, compare};

@@ -1,41 +1,15 @@
 //! The one pass that compares a prediction with its ground truth.
 
 use super::{
+    band::{Band, Bits, Pixels, Rule, Stages, Work, measure},
     lanes::{BLOCKS, Counter, LANES, LaneSum, Mask, Total, splat},
-    rowwise::Rowwise,
-    stage::{Stage, Strip, Vector},
+    stage::{Strip, Vector},
 };
 use crate::{
     simd::{Real, level},
-    view::{BAND, STRIP, UNKNOWN_BEYOND, View, strips},
+    view::{BAND, STRIP, strips},
 };
 use fearless_simd::{dispatch, prelude::*};
-use std::ops::Range;
-
-/// Which pixels are outliers, with e the error and m the ground truth's length. The rules differ only on ties.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Rule {
-    /// An inlier has e < 3 or e < 0.05 m.
-    Paper,
-    /// An inlier has e ≤ 3 or e / m < 0.05, as in KITTI's program.
-    Devkit,
-    /// An inlier has e ≤ 3 or e ≤ 0.05 m, as on Spring's server.
-    Spring,
-}
-
-/// One bit for each pixel of a band.
-pub type Bits = [u16; BAND / LANES];
-
-/// One band of work. Each predicted vector is held against the nearest of `N` true ones.
-pub struct Band<'a, const N: usize> {
-    pub pred: View<'a>,
-    pub gt: [View<'a>; N],
-    pub pixels: Range<usize>,
-    pub valid: Option<&'a Bits>,
-    pub rule: Rule,
-    /// Only pixels whose true speed is under this are scored.
-    pub max_flow: Option<f32>,
-}
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Sums {
@@ -65,7 +39,7 @@ impl Sums {
 pub struct Detail<'a, T> {
     /// NaN at holes and at pixels that are not scored. Its length is a multiple of [`STRIP`].
     pub errors: &'a mut [T],
-    pub marks: Option<&'a mut Marks>,
+    pub marks: &'a mut Marks,
 }
 
 /// For breakdowns. The last three depend on the ground truth alone, and belong to its survey.
@@ -88,13 +62,10 @@ impl Default for Marks {
 
 /// Compares one band. The ground truth is surveyed only with `SURVEY`.
 pub fn compare<T: Real, const N: usize, const SURVEY: bool>(band: &Band<N>, detail: Option<&mut Detail<T>>) -> Sums {
-    let (pred, gt) =
-        (Rowwise::of(&band.pred, &band.pixels), band.gt.each_ref().map(|gt| Rowwise::of(gt, &band.pixels)));
-    let band = &Band { pred: pred.view(), gt: gt.each_ref().map(Rowwise::view), pixels: band.pixels.clone(), ..*band };
-    match detail {
+    band.by_rows(|band| match detail {
         None => dispatch!(level(), simd => pass::<_, T, N, SURVEY>(simd, band, None)),
         Some(detail) => dispatch!(level(), simd => pass::<_, T, N, SURVEY>(simd, band, Some(detail))),
-    }
+    })
 }
 
 /// Most strips are known throughout and have no hole, and testing each pixel for that is a third of the work. So a strip
@@ -106,42 +77,32 @@ fn pass<S: Simd, T: Real, const N: usize, const SURVEY: bool>(
     band: &Band<N>,
     mut detail: Option<&mut Detail<T>>,
 ) -> Sums {
-    let (mut pred_stage, mut gt_stages) = (Stage::<T>::default(), [(); N].map(|()| Stage::<T>::default()));
+    let mut stages = Stages::<T, N>::new();
     let (mut counts, mut sums) = ([Counter::<S, T>::new(simd); 5], [Total::default(); 4]);
-    let (mut trusting, mut trusted, mut seen) = (band.max_flow.is_none(), 0, 0);
+    let (mut trusting, mut uncounted, mut seen) = (band.max_flow.is_none(), 0, 0);
     for (index, pixels) in strips(&band.pixels).enumerate() {
-        let pred = pred_stage.strip(&band.pred, &pixels);
-        let mut gt = [pred; N];
-        for ((gt, stage), view) in gt.iter_mut().zip(&mut gt_stages).zip(&band.gt) {
-            *gt = stage.strip(view, &pixels);
-        }
-        let valid =
-            band.valid.map(|bits| &bits.as_chunks::<BLOCKS>().0[index]).filter(|bits| **bits != [u16::MAX; BLOCKS]);
-        let work = Work { pred, gt, valid, index, rule: band.rule, max_flow: band.max_flow };
+        let work = stages.work(band, index, &pixels);
         let mut found = None;
-        if N == 1 && trusting && valid.is_none() {
+        if N == 1 && trusting {
             // The arms are alike, but each is compiled for what it has matched, without branches in its loop.
             macro_rules! trust {
-                ($work:expr) => {
-                    strip::<S, T, N, SURVEY, false>(simd, &$work, counts, &mut detail)
+                ($($field:ident: $value:expr),*) => {
+                    strip::<S, T, N, SURVEY, false>(simd, &Work { $($field: $value,)* ..work }, counts, &mut detail)
                 };
             }
-            let tried = match (pred, gt[0], band.rule) {
-                (Strip::Pairs(pred), Strip::Pairs(gt), Rule::Paper) if size_of::<T>() == 4 => {
-                    trust!(Work { pred: Strip::Pairs(pred), gt: [Strip::Pairs(gt); N], rule: Rule::Paper, ..work })
+            let tried = match (work.pred, work.gt[0], work.rule, work.valid) {
+                (.., Some(valid)) => trust!(valid: Some(valid)),
+                (Strip::Pairs(pred), Strip::Pairs(gt), Rule::Paper, _) if size_of::<T>() == 4 => {
+                    trust!(pred: Strip::Pairs(pred), gt: [Strip::Pairs(gt); N], rule: Rule::Paper, valid: None)
                 }
-                (Strip::Planes(pu, pv), Strip::Planes(gu, gv), Rule::Paper) if size_of::<T>() == 4 => {
-                    trust!(Work {
-                        pred: Strip::Planes(pu, pv),
-                        gt: [Strip::Planes(gu, gv); N],
-                        rule: Rule::Paper,
-                        ..work
-                    })
+                (Strip::Planes(pu, pv), Strip::Planes(gu, gv), Rule::Paper, _) if size_of::<T>() == 4 => {
+                    trust!(pred: Strip::Planes(pu, pv), gt: [Strip::Planes(gu, gv); N], rule: Rule::Paper, valid: None)
                 }
-                _ => trust!(work),
+                _ => trust!(valid: None),
             };
             if tried.is_ordinary() {
-                (found, trusted) = (Some(tried), trusted + STRIP as u64);
+                found = Some(tried);
+                uncounted += if work.valid.is_none() { STRIP as u64 } else { 0 };
             }
         }
         let found = match found {
@@ -159,22 +120,12 @@ fn pass<S: Simd, T: Real, const N: usize, const SURVEY: bool>(
         seen += STRIP as u64;
     }
     Sums {
-        pixels: trusted + counts[0].total(),
+        pixels: uncounted + counts[0].total(),
         error: sums[0].value(),
         outliers: seen - counts[1].total(),
         bad: [seen - counts[2].total(), seen - counts[3].total(), seen - counts[4].total()],
         survey: [sums[1].value(), sums[2].value(), sums[3].value()],
     }
-}
-
-/// One strip of a band.
-struct Work<'a, T, const N: usize> {
-    pred: Strip<'a, T>,
-    gt: [Strip<'a, T>; N],
-    valid: Option<&'a [u16; BLOCKS]>,
-    index: usize,
-    rule: Rule,
-    max_flow: Option<f32>,
 }
 
 struct Found<S: Simd, T: Real> {
@@ -208,32 +159,29 @@ fn strip<S: Simd, T: Real, const N: usize, const SURVEY: bool, const CARE: bool>
     let (zero, nan): (Vector<S, T>, Vector<S, T>) = (splat(simd, 0.0), splat(simd, f64::NAN));
     let mut found =
         Found { counts, sums: [LaneSum::new(simd); 4], top_speed: zero, all_known: SimdMask::splat(simd, true) };
-    let marking = detail.as_ref().is_some_and(|detail| detail.marks.is_some());
     let mut errors = detail.as_mut().map(|detail| &mut detail.errors.as_chunks_mut::<STRIP>().0[work.index]);
     let (mut words, kinds) = ([[0; BLOCKS]; 5], if SURVEY { 5 } else { 2 });
+    let picking = CARE || work.valid.is_some();
     for block in 0..BLOCKS {
         let mut bits = [0; 5];
         for part in 0..parts {
             let at = block * LANES + part * width;
-            let Pixels { mut known, mut square, longest, mut survey } = measure::<S, T, N, CARE>(simd, work, at);
+            let Pixels { known, scored, mut square, mut longest, mut survey } =
+                measure::<S, T, N, CARE>(simd, work, at);
+            if picking {
+                (square, longest) = (scored.select(square, zero), scored.select(longest, zero));
+                for values in &mut survey {
+                    *values = scored.select(*values, zero);
+                }
+                found.counts[0].add(scored);
+            }
             if CARE {
                 found.all_known &= known;
-                if let Some(valid) = work.valid {
-                    known &= Mask::<S, T>::from_bitmask(simd, u64::from(valid[block]) >> (part * width));
-                }
-                if let Some(max_flow) = work.max_flow {
-                    known &= longest.simd_lt(T::from(max_flow));
-                }
-                square = known.select(square, zero);
-                for values in &mut survey {
-                    *values = known.select(*values, zero);
-                }
-                found.counts[0].add(known);
             } else {
                 found.top_speed = found.top_speed.max(longest);
             }
             let error = square.sqrt();
-            let inlier = inliers::<S, T>(work.rule, error, if CARE { known.select(longest, zero) } else { longest });
+            let inlier = inliers::<S, T>(work.rule, error, longest);
             let within = [error.simd_le(T::from(1.0)), error.simd_le(T::from(3.0)), error.simd_le(T::from(5.0))];
             for (count, mask) in found.counts[1..].iter_mut().zip([inlier, within[0], within[1], within[2]]) {
                 count.add(mask);
@@ -245,67 +193,23 @@ fn strip<S: Simd, T: Real, const N: usize, const SURVEY: bool, const CARE: bool>
                 }
             }
             if let Some(errors) = &mut errors {
-                let shown = if CARE { known.select(error, nan) } else { error };
-                shown.store_slice(&mut errors[at..at + width]);
-                if marking {
-                    let (slow, fast) = (survey[2].simd_lt(T::from(10.0)), survey[2].simd_ge(T::from(40.0)));
-                    for (bits, mask) in bits.iter_mut().zip([inlier, within[0], known, slow, fast]).take(kinds) {
-                        *bits |= (mask.to_bitmask() as u16) << (part * width);
-                    }
+                (if picking { scored.select(error, nan) } else { error }).store_slice(&mut errors[at..at + width]);
+                let (slow, fast) = (survey[2].simd_lt(T::from(10.0)), survey[2].simd_ge(T::from(40.0)));
+                for (bits, mask) in bits.iter_mut().zip([inlier, within[0], scored, slow, fast]).take(kinds) {
+                    *bits |= (mask.to_bitmask() as u16) << (part * width);
                 }
             }
         }
-        if marking {
+        if errors.is_some() {
             words.iter_mut().zip(bits).take(kinds).for_each(|(words, bits)| words[block] = bits);
         }
     }
-    if let Some(Detail { marks: Some(Marks { inlier, within_1px, scored, slow, fast }), .. }) = detail {
+    if let Some(Detail { marks: Marks { inlier, within_1px, scored, slow, fast }, .. }) = detail {
         for (bits, words) in [inlier, within_1px, scored, slow, fast].into_iter().zip(words).take(kinds) {
             bits.as_chunks_mut().0[work.index] = words;
         }
     }
     found
-}
-
-/// What is known of one vector of pixels.
-struct Pixels<S: Simd, T: Real> {
-    known: Mask<S, T>,
-    /// Of the error; NaN at a hole.
-    square: Vector<S, T>,
-    /// The length of the longest true vector.
-    longest: Vector<S, T>,
-    /// u, v and length of the true vectors, averaged.
-    survey: [Vector<S, T>; 3],
-}
-
-#[inline(always)]
-fn measure<S: Simd, T: Real, const N: usize, const CARE: bool>(simd: S, work: &Work<T, N>, at: usize) -> Pixels<S, T> {
-    let limit: Vector<S, T> = splat(simd, UNKNOWN_BEYOND.into());
-    let (pu, pv) = work.pred.load(simd, at);
-    let (mut known, mut nearest, mut longest, mut survey) = (SimdMask::splat(simd, true), limit, limit, [limit; 3]);
-    for (index, gt) in work.gt.iter().enumerate() {
-        let (gu, gv) = gt.load(simd, at);
-        let (du, dv) = (pu - gu, pv - gv);
-        let (square, length) = (du * du + dv * dv, (gu * gu + gv * gv).sqrt());
-        if CARE {
-            known &= gu.abs().simd_le(limit) & gv.abs().simd_le(limit);
-        }
-        if index == 0 {
-            (nearest, longest, survey) = (square, length, [gu, gv, length]);
-        } else {
-            (nearest, longest) = (nearest.min(square), longest.max(length));
-            survey = [survey[0] + gu, survey[1] + gv, survey[2] + length];
-        }
-    }
-    if N > 1 {
-        let share = T::nearest(1.0 / N as f64);
-        survey = [survey[0] * share, survey[1] * share, survey[2] * share];
-    }
-    if CARE {
-        // A NaN in the prediction reaches the error by itself.
-        nearest = pu.abs().max(pv.abs()).simd_gt(limit).select(splat(simd, f64::NAN), nearest);
-    }
-    Pixels { known, square: nearest, longest, survey }
 }
 
 #[inline(always)]

@@ -1,7 +1,7 @@
 //! Hands the vector code one strip of any view: in place where the layout allows, else through 2 KiB of scratch.
 
 use crate::{
-    simd::{Real, vectorised},
+    simd::{Real, prefetch_beyond, vectorised},
     view::{Grid, Packing, STRIP, Sample, Strided, View},
 };
 use bytemuck::Pod;
@@ -21,10 +21,19 @@ impl<T: Real> Strip<'_, T> {
     #[inline(always)]
     pub fn load<S: Simd>(self, simd: S, at: usize) -> (Vector<S, T>, Vector<S, T>) {
         match self {
-            Self::Pairs(uv) => load(simd, uv, 2 * at).deinterleave(load(simd, uv, 2 * at + Vector::<S, T>::LEN)),
-            Self::Planes(u, v) => (load(simd, u, at), load(simd, v, at)),
+            Self::Pairs(uv) => stream(simd, uv, 2 * at).deinterleave(stream(simd, uv, 2 * at + Vector::<S, T>::LEN)),
+            Self::Planes(u, v) => (stream(simd, u, at), stream(simd, v, at)),
         }
     }
+}
+
+/// [`load`], with one prefetch for each cache line.
+#[inline(always)]
+fn stream<S: Simd, T: Real>(simd: S, values: &[T], at: usize) -> Vector<S, T> {
+    if (at * size_of::<T>()).is_multiple_of(64) {
+        prefetch_beyond(&values[at]);
+    }
+    load(simd, values, at)
 }
 
 #[inline(always)]

@@ -1,0 +1,140 @@
+//! A band of work, its strips, and what is measured at each of their pixels.
+
+use super::{
+    lanes::{BLOCKS, LANES, Mask, splat},
+    rowwise::Rowwise,
+    stage::{Stage, Strip, Vector},
+};
+use crate::{
+    simd::Real,
+    view::{BAND, UNKNOWN_BEYOND, View},
+};
+use fearless_simd::prelude::*;
+use std::ops::Range;
+
+/// Which pixels are outliers, with e the error and m the ground truth's length. The rules differ only on ties.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Rule {
+    /// An inlier has e < 3 or e < 0.05 m.
+    Paper,
+    /// An inlier has e ≤ 3 or e / m < 0.05, as in KITTI's program.
+    Devkit,
+    /// An inlier has e ≤ 3 or e ≤ 0.05 m, as on Spring's server.
+    Spring,
+}
+
+/// One bit for each pixel of a band.
+pub type Bits = [u16; BAND / LANES];
+
+/// One band of work. Each predicted vector is held against the nearest of `N` true ones.
+pub struct Band<'a, const N: usize> {
+    pub pred: View<'a>,
+    pub gt: [View<'a>; N],
+    pub pixels: Range<usize>,
+    pub valid: Option<&'a Bits>,
+    pub rule: Rule,
+    /// Only pixels whose true speed is under this are scored.
+    pub max_flow: Option<f32>,
+}
+
+impl<const N: usize> Band<'_, N> {
+    /// Shows `work` this band with no view transposed.
+    #[inline(always)]
+    pub(super) fn by_rows<R>(&self, work: impl FnOnce(&Band<N>) -> R) -> R {
+        let rowwise = |view| Rowwise::of(view, &self.pixels);
+        let (pred, gt) = (rowwise(&self.pred), self.gt.each_ref().map(rowwise));
+        work(&Band { pred: pred.view(), gt: gt.each_ref().map(Rowwise::view), pixels: self.pixels.clone(), ..*self })
+    }
+}
+
+/// Room for one strip of each view of a band.
+pub struct Stages<T, const N: usize> {
+    pred: Stage<T>,
+    gt: [Stage<T>; N],
+}
+
+impl<T: Real, const N: usize> Stages<T, N> {
+    #[inline(always)]
+    pub fn new() -> Self {
+        Self { pred: Stage::default(), gt: [(); N].map(|()| Stage::default()) }
+    }
+
+    /// The strip `pixels`, which is number `index` of its band.
+    #[inline(always)]
+    pub fn work<'a>(&'a mut self, band: &Band<'a, N>, index: usize, pixels: &Range<usize>) -> Work<'a, T, N> {
+        let pred = self.pred.strip(&band.pred, pixels);
+        let mut gt = [pred; N];
+        for ((gt, stage), view) in gt.iter_mut().zip(&mut self.gt).zip(&band.gt) {
+            *gt = stage.strip(view, pixels);
+        }
+        let valid = band.valid.map(|bits| &bits.as_chunks().0[index]).filter(|bits| **bits != [u16::MAX; BLOCKS]);
+        Work { pred, gt, valid, index, rule: band.rule, max_flow: band.max_flow }
+    }
+}
+
+/// One strip of a band.
+pub struct Work<'a, T, const N: usize> {
+    pub pred: Strip<'a, T>,
+    pub gt: [Strip<'a, T>; N],
+    /// None if every pixel is.
+    pub valid: Option<&'a [u16; BLOCKS]>,
+    pub index: usize,
+    pub rule: Rule,
+    pub max_flow: Option<f32>,
+}
+
+/// What is measured at one vector of pixels.
+pub struct Pixels<S: Simd, T: Real> {
+    /// The ground truth has a value.
+    pub known: Mask<S, T>,
+    /// It also passes the mask and the limit on speed.
+    pub scored: Mask<S, T>,
+    /// Of the error; NaN at a hole.
+    pub square: Vector<S, T>,
+    /// The length of the longest true vector.
+    pub longest: Vector<S, T>,
+    /// u, v and length of the true vectors, averaged.
+    pub survey: [Vector<S, T>; 3],
+}
+
+/// Measures the pixels from `at` on. Without `CARE`, every value is taken to be known and under the limit on speed.
+#[inline(always)]
+pub fn measure<S: Simd, T: Real, const N: usize, const CARE: bool>(
+    simd: S,
+    work: &Work<T, N>,
+    at: usize,
+) -> Pixels<S, T> {
+    let limit: Vector<S, T> = splat(simd, UNKNOWN_BEYOND.into());
+    let (pu, pv) = work.pred.load(simd, at);
+    let (mut known, mut nearest, mut longest, mut survey) = (SimdMask::splat(simd, true), limit, limit, [limit; 3]);
+    for (index, gt) in work.gt.iter().enumerate() {
+        let (gu, gv) = gt.load(simd, at);
+        let (du, dv) = (pu - gu, pv - gv);
+        let (square, length) = (du * du + dv * dv, (gu * gu + gv * gv).sqrt());
+        if CARE {
+            known &= gu.abs().simd_le(limit) & gv.abs().simd_le(limit);
+        }
+        if index == 0 {
+            (nearest, longest, survey) = (square, length, [gu, gv, length]);
+        } else {
+            (nearest, longest) = (nearest.min(square), longest.max(length));
+            survey = [survey[0] + gu, survey[1] + gv, survey[2] + length];
+        }
+    }
+    if N > 1 {
+        let share = T::nearest(1.0 / N as f64);
+        survey = [survey[0] * share, survey[1] * share, survey[2] * share];
+    }
+    let mut scored = known;
+    if let Some(valid) = work.valid {
+        scored &= Mask::<S, T>::from_bitmask(simd, u64::from(valid[at / LANES]) >> (at % LANES));
+    }
+    if CARE {
+        if let Some(max_flow) = work.max_flow {
+            scored &= longest.simd_lt(T::from(max_flow));
+        }
+        // A NaN in the prediction reaches the error by itself.
+        nearest = pu.abs().max(pv.abs()).simd_gt(limit).select(splat(simd, f64::NAN), nearest);
+    }
+    Pixels { known, scored, square: nearest, longest, survey }
+}
