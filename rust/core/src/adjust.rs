@@ -1,6 +1,6 @@
 //! The changes that a user may ask for in a prediction, and the size errors that suggest them.
 
-use crate::{Fault, Result, Size, buffer::Buffer, flow::Flow, simd::vectorised};
+use crate::{Fault, Result, Size, flow::Flow, resize::resized, simd::vectorised, view::Grid};
 
 /// Networks pad to a multiple of at most this.
 const MAX_PADDING: usize = 128;
@@ -67,77 +67,57 @@ impl Adjust {
         Err(Fault::Shape(format!("the prediction is {found}, but the ground truth needs {wanted}: {advice}")).into())
     }
 
-    pub fn apply(&self, flow: Flow, wanted: Size) -> Result<Flow> {
-        let mut size = flow.size();
-        if size == wanted && self.transforms.is_empty() && self.scale.is_none() {
-            return Ok(flow);
+    /// Nothing but a prediction that is resized is held whole: the rest is done band by band as it is scored.
+    pub fn apply(&self, mut flow: Flow, wanted: Size) -> Result<Flow> {
+        if let Some(unpad) = self.unpad.filter(|_| is_padded(flow.size(), wanted)) {
+            flow = flow.rearranged(|grid| cropped(grid, wanted, unpad));
         }
-        let mut buffer = flow.to_pairs()?;
-        if let Some(unpad) = self.unpad.filter(|_| is_padded(size, wanted)) {
-            crop(buffer.values_mut(), size, wanted, unpad);
-            size = wanted;
+        for _ in self.transforms.iter().filter(|transform| **transform == Transform::Flip) {
+            flow = flow.rearranged(Grid::upside_down);
         }
-        let pairs = &mut buffer.values_mut::<[f32; 2]>()[..size.pixels()];
-        for transform in &self.transforms {
-            match transform {
-                Transform::Swap => pairs.iter_mut().for_each(|pair| pair.reverse()),
-                Transform::NegateU => multiply(pairs, [-1.0, 1.0]),
-                Transform::NegateV => multiply(pairs, [1.0, -1.0]),
-                Transform::Denormalize => multiply(pairs, [size.width as f32, size.height as f32]),
-                Transform::Flip => {
-                    let mut rows = pairs.chunks_mut(size.width);
-                    while let (Some(top), Some(bottom)) = (rows.next(), rows.next_back()) {
-                        top.swap_with_slice(bottom);
-                    }
-                }
-            }
+        let (size, mut flow) = (flow.size(), flow.for_one_pass()?);
+        let steps = self.steps(size);
+        if !steps.is_empty() {
+            flow = Flow::computed(size, move |pixels, out| {
+                flow.copy_pixels(pixels, out).map(|()| steps.iter().for_each(|step| step.apply(out)))
+            });
         }
-        if let Some(scale) = self.scale {
-            multiply(pairs, [scale; 2]);
-        }
-        Ok(Flow::of_pairs(if size == wanted { buffer } else { resized(pairs, size, wanted)? }, wanted))
+        if size == wanted { Ok(flow) } else { resized(&flow, wanted) }
     }
-}
 
-fn multiply(pairs: &mut [[f32; 2]], factors: [f32; 2]) {
-    vectorised!(for [u, v] in pairs {
-        (*u, *v) = (*u * factors[0], *v * factors[1]);
-    });
-}
-
-/// Moves the wanted pixels to the front.
-fn crop(pairs: &mut [[f32; 2]], size: Size, wanted: Size, unpad: Unpad) {
-    let left = if unpad == Unpad::End { 0 } else { (size.width - wanted.width) / 2 };
-    let top = if unpad == Unpad::Center { (size.height - wanted.height) / 2 } else { 0 };
-    for y in 0..wanted.height {
-        let start = (top + y) * size.width + left;
-        pairs.copy_within(start..start + wanted.width, y * wanted.width);
-    }
-}
-
-/// Bilinear, with pixel centres at half steps, as OpenCV's `INTER_LINEAR` and PyTorch's `align_corners=False`.
-fn resized(pairs: &[[f32; 2]], size: Size, wanted: Size) -> Result<Buffer> {
-    // For each new position: the two old ones, and the weight of the second. A hole with no weight is not touched.
-    let taps = |old: usize, new: usize| {
-        (0..new).map(move |index| {
-            let at = ((index as f64 + 0.5) * old as f64 / new as f64 - 0.5).clamp(0.0, (old - 1) as f64);
-            (at.floor() as usize, at.ceil() as usize, at.fract() as f32)
-        })
-    };
-    let columns: Vec<_> = taps(size.width, wanted.width).collect();
-    let factors = [wanted.width as f32 / size.width as f32, wanted.height as f32 / size.height as f32];
-    let row = |y: usize| pairs[y * size.width..][..size.width].as_flattened();
-    let (mut out, mut blended) = (Buffer::new(8 * wanted.pixels())?, vec![[0.0; 2]; size.width]);
-    for (out, (upper, lower, weight)) in
-        out.values_mut::<[f32; 2]>().chunks_mut(wanted.width).zip(taps(size.height, wanted.height))
-    {
-        vectorised!(for ((value, a), b) in blended.as_flattened_mut().iter_mut().zip(row(upper)).zip(row(lower)) {
-            *value = a + (b - a) * weight;
+    fn steps(&self, size: Size) -> Vec<Step> {
+        let steps = self.transforms.iter().filter_map(|transform| match transform {
+            Transform::Swap => Some(Step::Swap),
+            Transform::NegateU => Some(Step::Multiply([-1.0, 1.0])),
+            Transform::NegateV => Some(Step::Multiply([1.0, -1.0])),
+            Transform::Denormalize => Some(Step::Multiply([size.width as f32, size.height as f32])),
+            Transform::Flip => None,
         });
-        for (out, (left, right, weight)) in out.iter_mut().zip(&columns) {
-            let (a, b) = (blended[*left], blended[*right]);
-            *out = [0, 1].map(|channel| (a[channel] + (b[channel] - a[channel]) * weight) * factors[channel]);
+        steps.chain(self.scale.map(|scale| Step::Multiply([scale; 2]))).collect()
+    }
+}
+
+/// A change to each vector.
+enum Step {
+    Swap,
+    Multiply([f32; 2]),
+}
+
+impl Step {
+    fn apply(&self, pairs: &mut [[f32; 2]]) {
+        match *self {
+            Self::Swap => vectorised!(for pair in pairs {
+                *pair = [pair[1], pair[0]];
+            }),
+            Self::Multiply([by_u, by_v]) => vectorised!(for [u, v] in pairs {
+                (*u, *v) = (*u * by_u, *v * by_v);
+            }),
         }
     }
-    Ok(out)
+}
+
+fn cropped(grid: Grid, wanted: Size, unpad: Unpad) -> Grid {
+    let left = if unpad == Unpad::End { 0 } else { (grid.size.width - wanted.width) / 2 };
+    let top = if unpad == Unpad::Center { (grid.size.height - wanted.height) / 2 } else { 0 };
+    Grid { size: wanted, ..grid.moved(top as isize * grid.row + left as isize * grid.column) }
 }

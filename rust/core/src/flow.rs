@@ -1,4 +1,4 @@
-//! One frame of flow from a file: decoded in memory, or still on disk and read band by band.
+//! One frame of flow from a file: decoded in memory, or read from disk or computed band by band.
 
 use crate::{
     Result, Size,
@@ -19,7 +19,11 @@ pub struct Flow {
 enum Data {
     Memory(Buffer),
     Disk(Slice),
+    Computed(Box<Compute>),
 }
+
+/// Writes a range of pixels as float32 pairs.
+type Compute = dyn Fn(&Range<usize>, &mut [[f32; 2]]) -> Result<()> + Send + Sync;
 
 /// Keeps the bytes of a band while it is looked at.
 pub enum Held<'a> {
@@ -41,15 +45,22 @@ impl Flow {
         Self { grid, data: Data::Memory(buffer) }
     }
 
-    /// Flow whose values stand in `blob` as `grid` describes them. A plain file is left on disk if each band is one
-    /// stretch of it.
+    /// Flow whose values stand in `blob` as `grid` describes them. A plain file is left on disk if it goes row by row.
     pub fn stored(blob: Blob, grid: Grid) -> Result<Self> {
-        let by_rows =
-            grid.channel == grid.sample.bytes() as isize && grid.row.abs() == grid.column * grid.size.width as isize;
         match blob {
-            Blob::Plain(slice) if by_rows => Ok(Self { grid, data: Data::Disk(slice) }),
+            Blob::Plain(slice) if grid.row.abs() == grid.column * grid.size.width as isize => {
+                Ok(Self { grid, data: Data::Disk(slice) })
+            }
             blob => Ok(Self::in_memory(blob.load()?, grid)),
         }
+    }
+
+    /// Flow of which `compute` writes any range of pixels as float32 pairs.
+    pub fn computed(
+        size: Size,
+        compute: impl Fn(&Range<usize>, &mut [[f32; 2]]) -> Result<()> + Send + Sync + 'static,
+    ) -> Self {
+        Self { grid: Grid::interleaved(Sample::F32, size, 2), data: Data::Computed(Box::new(compute)) }
     }
 
     /// Float32 pairs, row by row.
@@ -74,45 +85,59 @@ impl Flow {
         matches!(self.grid.sample, Sample::Packed(_))
     }
 
+    /// The same values in another order, or some of them. Not for computed flow.
+    pub fn rearranged(self, change: impl FnOnce(Grid) -> Grid) -> Self {
+        assert!(!matches!(self.data, Data::Computed(_)));
+        Self { grid: change(self.grid), ..self }
+    }
+
     /// Reads what is still on disk, for flow that will be gone through more than once.
     pub fn loaded(self) -> Result<Self> {
         match self.data {
             Data::Disk(slice) => Ok(Self::in_memory(slice.load()?, self.grid)),
-            Data::Memory(_) => Ok(self),
+            _ => Ok(self),
         }
+    }
+
+    /// For flow that will be gone through once, from the top. A file that starts at the bottom is read now: the system
+    /// reads ahead only forwards.
+    pub fn for_one_pass(self) -> Result<Self> {
+        if self.grid.row < 0 { self.loaded() } else { Ok(self) }
     }
 
     /// A view in which `pixels` can be read.
     pub fn band(&self, pixels: &Range<usize>) -> Result<Held<'_>> {
-        let slice = match &self.data {
-            Data::Memory(buffer) => return Ok(Held::Borrowed(View::new(buffer, self.grid))),
-            Data::Disk(slice) => slice,
-        };
-        let Grid { origin, row, column, size, .. } = self.grid;
-        let (start, end) = if row > 0 {
-            (origin + pixels.start as isize * column, origin + pixels.end as isize * column)
-        } else {
-            let row_of = |pixel: usize| origin + (pixel / size.width) as isize * row;
-            (row_of(pixels.end - 1), row_of(pixels.start) - row)
-        };
-        Ok(Held::Read(slice.part(start as u64..end as u64)?.load()?, self.grid.moved(-start)))
+        match &self.data {
+            Data::Memory(buffer) => Ok(Held::Borrowed(View::new(buffer, self.grid))),
+            Data::Disk(slice) => read_band(slice, self.grid, pixels),
+            Data::Computed(compute) => {
+                let mut buffer = Buffer::new(8 * pixels.len())?;
+                compute(pixels, buffer.values_mut())?;
+                Ok(Held::Read(buffer, self.grid.moved(-8 * pixels.start as isize)))
+            }
+        }
     }
 
-    /// Writes the whole frame to `out` as float32 pairs, with NaN in both where it is unknown.
-    pub fn copy_to(&self, out: &mut [[f32; 2]], threads: Option<usize>) -> Result<()> {
-        let Grid { sample, size, origin, row, column, .. } = self.grid;
-        let bands = size.bands().zip(out.chunks_mut(BAND));
-        let outcomes = pool::map(pool::threads_for(size.pixels(), threads), bands, |(pixels, out)| {
-            match &self.data {
-                Data::Disk(slice) if sample == Sample::F32 && column == 8 && row > 0 => {
-                    slice.fill(origin as u64 + 8 * pixels.start as u64, bytemuck::cast_slice_mut(out))?;
-                    void_unknown(out);
-                }
-                _ => copy_band(&self.band(&pixels)?.view(), &pixels, out),
+    /// Writes `pixels` to `out` as float32 pairs, with NaN in both where the flow is unknown.
+    pub fn copy_pixels(&self, pixels: &Range<usize>, out: &mut [[f32; 2]]) -> Result<()> {
+        match &self.data {
+            Data::Disk(slice) if self.grid.is_pairs() => {
+                slice.fill(self.grid.origin as u64 + 8 * pixels.start as u64, bytemuck::cast_slice_mut(out))?;
+                void_unknown(out);
             }
-            Ok(())
-        });
-        outcomes.into_iter().collect()
+            _ => copy_band(&self.band(pixels)?.view(), pixels, out),
+        }
+        Ok(())
+    }
+
+    /// The same for the whole frame.
+    pub fn copy_to(&self, out: &mut [[f32; 2]], threads: Option<usize>) -> Result<()> {
+        let mut bands: Vec<_> = self.size().bands().zip(out.chunks_mut(BAND)).collect();
+        if self.grid.row < 0 {
+            bands.reverse();
+        }
+        let threads = pool::threads_for(self.size().pixels(), threads);
+        pool::map(threads, bands.into_iter(), |(pixels, out)| self.copy_pixels(&pixels, out)).into_iter().collect()
     }
 
     /// What [`Self::copy_to`] writes, in a new buffer.
@@ -121,6 +146,20 @@ impl Flow {
         self.copy_to(buffer.values_mut(), Some(1))?;
         Ok(buffer)
     }
+}
+
+/// Reads the stretch of a file that holds `pixels`, or the two stretches if u and v lie in planes.
+fn read_band<'a>(slice: &Slice, grid: Grid, pixels: &Range<usize>) -> Result<Held<'a>> {
+    let (mut start, mut end) = (isize::MAX, 0);
+    for (offset, place) in View::new(&[], grid).pieces(pixels) {
+        (start, end) = (start.min(offset), end.max(offset + place.len() as isize * grid.column));
+    }
+    let (len, planar) = (end - start, grid.channel >= grid.column);
+    let mut buffer = Buffer::new(len as usize * if planar { 2 } else { 1 })?;
+    for (stretch, offset) in buffer.chunks_mut(len as usize).zip([start, start + grid.channel]) {
+        slice.fill(offset as u64, stretch)?;
+    }
+    Ok(Held::Read(buffer, Grid { channel: if planar { len } else { grid.channel }, ..grid.moved(-start) }))
 }
 
 /// Writes `pixels` of any view to `out` as float32 pairs, with NaN in both where the flow is unknown.
@@ -150,8 +189,8 @@ pub fn copy_band(view: &View, pixels: &Range<usize>, out: &mut [[f32; 2]]) {
                 *out = [*u, *v];
             }),
         }
-        void_unknown(out);
     }
+    void_unknown(out);
 }
 
 fn void_unknown(pairs: &mut [[f32; 2]]) {

@@ -88,7 +88,11 @@ impl<'a> Truth<'a> {
             let encoding = protocol.gt_encoding.unwrap_or(Encoding::Kitti);
             let reading = Reading { encoding, predicted: false, hdf5: protocol.hdf5, threads, admit };
             let flow = source.with(name, progress, |blob| {
-                format::read(blob, &reading).and_then(if keep || protocol.doubled { Flow::loaded } else { Ok })
+                format::read(blob, &reading).and_then(if keep || protocol.doubled {
+                    Flow::loaded
+                } else {
+                    Flow::for_one_pass
+                })
             })?;
             flows.push(Named { flow, place: source.place(name) });
         }

@@ -18,6 +18,7 @@ pub mod frame;
 pub mod kernel;
 pub mod mask;
 pub mod pool;
+mod resize;
 pub mod run;
 pub mod simd;
 pub mod source;

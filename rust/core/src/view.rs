@@ -131,6 +131,11 @@ impl Grid {
         Self { channel: (sample.bytes() * size.pixels()) as isize, ..Self::interleaved(sample, size, 1) }
     }
 
+    /// Whether the values are float32 pairs, row by row from the top and without gaps.
+    pub fn is_pairs(&self) -> bool {
+        (self.sample, self.channel, self.column, self.row) == (Sample::F32, 4, 8, 8 * self.size.width as isize)
+    }
+
     pub fn upside_down(self) -> Self {
         Self { row: -self.row, ..self.moved(self.row * (self.size.height as isize - 1)) }
     }
