@@ -99,17 +99,16 @@ def transcode(
     predicted: bool = False,
 ) -> tuple[int, list[FlowscoreError]]:
     """Writes each of the tree's names to its target. Returns the number of clamped pixels, and what failed."""
+    share = max(1, threads // len(targets))
 
     def one(name: str) -> int | FlowscoreError:
         try:
-            flow, format = tree.source.read(
-                tree.root + name, src_encoding or "kitti", predicted, max(1, threads // len(targets))
-            )
+            flow, format = tree.source.read(tree.root + name, src_encoding or "kitti", predicted, share)
             if format == "png" and src_encoding is None and flow.shape == (480, 640, 2):
                 doubt = "a 640x480 PNG may be DSEC's, whose scale is 128 where KITTI's is 64"
                 raise FormatError(f"{tree.place(name)}: {doubt}; pass --src-encoding dsec or --src-encoding kitti")
             make_folder(os.path.dirname(targets[name]))
-            return write(targets[name], flow, encoding=dst_encoding, clamp=clamp)
+            return write(targets[name], flow, encoding=dst_encoding, clamp=clamp, threads=share)
         except FlowscoreError as error:
             return error
 

@@ -10,7 +10,7 @@ from flowscore._arrays import Array, as_flow
 from flowscore._atomic import replacing
 from flowscore._tree import FILES, FORMATS, Tree, extension, split_archive
 from flowscore.errors import FormatError
-from flowscore.options import Encoding, Order, Path
+from flowscore.options import Encoding, Order, Path, thread_count
 
 
 def read(path: Path, *, encoding: Encoding = "kitti", threads: int | None = None) -> Array:
@@ -29,7 +29,13 @@ def read(path: Path, *, encoding: Encoding = "kitti", threads: int | None = None
 
 
 def write(
-    path: Path, flow: Any, *, encoding: Encoding = "kitti", clamp: bool = False, layout: Order | None = None
+    path: Path,
+    flow: Any,
+    *,
+    encoding: Encoding = "kitti",
+    clamp: bool = False,
+    layout: Order | None = None,
+    threads: int | None = None,
 ) -> int:
     """Writes one frame, in the format that the extension of `path` names. The file appears whole or not at all.
 
@@ -39,17 +45,18 @@ def write(
         encoding: How a PNG packs flow. Values are rounded to the nearest step.
         clamp: Clamp flow that a PNG cannot hold (±512 px for KITTI), instead of refusing it.
         layout: `"hwc"` or `"chw"`, where the shape does not tell.
+        threads: The most threads to compress a PNG or a `.flo5` with. By default all cores.
 
     Returns:
         The number of pixels that were clamped.
     """
-    format, array = format_of(path), as_flow(flow, "flow")
+    format, array, cores = format_of(path), as_flow(flow, "flow"), thread_count(threads)
     with replacing(path) as temporary:
         if format != "flo5":
-            return _native.write(temporary, path, array, layout, format, encoding, clamp)
+            return _native.write(temporary, path, array, layout, format, (encoding, clamp), cores)
         from flowscore import _hdf5
 
-        _hdf5.write(temporary, _native.to_pairs(array, layout), _native.deflate_chunk, _native.cores())
+        _hdf5.write(temporary, _native.to_pairs(array, None, layout, cores), _native.deflate_chunk, cores)
     return 0
 
 

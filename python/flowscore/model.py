@@ -83,7 +83,7 @@ def evaluate_model(
             start = time.perf_counter()
             flow = as_flow(estimator(first, second), "the estimator's flow")  # This waits for a GPU.
             times.append(time.perf_counter() - start)
-            yield pair, _native.to_pairs(flow, None)  # A copy: the estimator may use its buffer again.
+            yield pair, _native.to_pairs(flow, None, None, 1)  # A copy: the estimator may use its buffer again.
 
     def score(item: tuple[_Pair, Array]) -> bytes:
         pair, flow = item

@@ -127,16 +127,16 @@ def _is_path(value: object) -> bool:
 
 
 def _field(flow: Any, encoding: Encoding) -> Array:
-    return read(flow, encoding=encoding) if _is_path(flow) else _native.to_pairs(as_flow(flow, "flow"), None)
+    return (
+        read(flow, encoding=encoding) if _is_path(flow) else _native.to_pairs(as_flow(flow, "flow"), None, None, None)
+    )
 
 
 def _masked(flow: Array, valid: Any, layout: Any) -> tuple[Array, Any]:
-    """The flow with NaN where `valid` is zero, and its layout. Scoring it against itself checks the mask."""
+    """The flow with NaN where `valid` is zero, and its layout."""
     if valid is None:
         return flow, layout
-    pairs = _native.to_pairs(flow, layout)
-    pairs[np.isnan(epe_map(flow, flow, valid, layout=layout)).reshape(pairs.shape[:2])] = np.nan
-    return pairs, "hwc"
+    return _native.to_pairs(flow, optional_mask(valid, "valid"), layout, None), "hwc"
 
 
 def _speed(max_speed: Any) -> float:

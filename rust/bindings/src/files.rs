@@ -9,8 +9,9 @@ use crate::{
 };
 use flowscore_core::{
     Result, buffer,
-    flow::{Flow, copy_band},
+    flow::Flow,
     format::{self, Format, Reading, Writing, png::Encoding},
+    pairs::copy_frame,
     pool::{self, Progress},
     source,
     view::View,
@@ -136,29 +137,28 @@ pub fn write(
     flow: &Numpy,
     layout: Option<&Bound<PyAny>>,
     format: Choice<Format>,
-    encoding: Choice<Encoding>,
-    clamp: bool,
+    png: (Choice<Encoding>, bool),
+    threads: Threads,
 ) -> PyResult<u64> {
-    let write = |view: &View| {
-        format::write(
-            &mut File::options().write(true).open(path)?,
-            view,
-            format.0,
-            Writing { encoding: encoding.0, clamp },
-        )
-    };
+    let writing = Writing { encoding: png.0.0, clamp: png.1, threads: threads.0 };
+    let write = |view: &View| format::write(&mut File::options().write(true).open(path)?, view, format.0, writing);
     with_frame(flow, layout, |view| write(view).map_err(|error: flowscore_core::Error| error.at(place.display())))
 }
 
-/// A frame as `flowscore.read` would give it.
+/// A frame as `flowscore.read` would give it, and unknown where `valid` is zero.
 #[pyfunction]
-pub fn to_pairs<'py>(flow: &Numpy<'py>, layout: Option<&Bound<PyAny>>) -> PyResult<Bound<'py, PyAny>> {
-    let (py, loan) = (flow.py(), Loan::of(flow)?);
-    let view = loan.frame("flow", layouts(layout)?[0])?;
-    let size = view.grid.size;
-    filled::<f32>(py, &[size.height, size.width, 2], |out| {
-        py.detach(|| copy_band(&view, &(0..size.pixels()), out.as_chunks_mut().0));
-        Ok(())
+pub fn to_pairs<'py>(
+    flow: &Numpy<'py>,
+    valid: Option<&Numpy>,
+    layout: Option<&Bound<PyAny>>,
+    threads: Option<Threads>,
+) -> PyResult<Bound<'py, PyAny>> {
+    let (py, loan, valid) = (flow.py(), Loan::of(flow)?, valid.map(Loan::of).transpose()?);
+    let field = loan.flow("flow", layouts(layout)?[0])?;
+    let view = field.single_frame("flow").or_raise()?;
+    let valid = valid.as_ref().map(|valid| valid.mask("valid", &field)).transpose()?.map(|valid| valid.frame(0));
+    filled::<f32>(py, &[view.grid.size.height, view.grid.size.width, 2], |out| {
+        py.detach(|| copy_frame(&view, valid.as_ref(), out.as_chunks_mut().0, limit(threads))).or_raise()
     })
 }
 

@@ -115,8 +115,9 @@ impl Job {
 
     /// The row of an array, which messages call `place`.
     fn score_array(&self, frame: usize, flow: &Numpy, place: String) -> PyResult<Vec<u8>> {
-        let row =
-            with_frame(flow, None, |view| self.0.score_flow(frame, Flow::copy_of(view)?, place, &Progress::default()))?;
+        let row = with_frame(flow, None, |view| {
+            self.0.score_flow(frame, Flow::copy_of(view, None)?, place, &Progress::default())
+        })?;
         Ok(bytemuck::cast_slice(&row).to_vec())
     }
 

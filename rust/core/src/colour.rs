@@ -105,9 +105,7 @@ pub fn paint_flow(flow: &View, scale: f32, out: &mut [Rgb], threads: Option<usiz
                 }
                 colours[index] = colour;
             });
-            for (out, colour) in out.iter_mut().zip(&colours) {
-                out.copy_from_slice(&colour.to_le_bytes()[..3]);
-            }
+            unpack(&colours, out);
         }
     });
 }
@@ -145,8 +143,8 @@ pub fn paint_errors(
         }
         if let Some(occluded) = occluded {
             let bits = band_bits(occluded, &pixels)?;
-            for (_, out) in out.iter_mut().enumerate().filter(|(pixel, _)| is_set(&bits, *pixel)) {
-                *out = out.map(|level| level / 2);
+            for (pixel, out) in out.iter_mut().enumerate() {
+                *out = out.map(|level| level >> u8::from(is_set(&bits, pixel)));
             }
         }
         Ok(())
@@ -157,13 +155,34 @@ pub fn paint_errors(
 /// As the KITTI devkit draws sparse errors: each pixel that is neither black nor on the border becomes a 3×3 block, and
 /// later blocks cover earlier ones.
 pub fn dilate(picture: &mut [Rgb], size: Size) {
-    let source = picture.to_vec();
-    picture.fill([0; 3]);
-    for y in 1..size.height.saturating_sub(1) {
-        for x in (1..size.width.saturating_sub(1)).filter(|x| source[y * size.width + x] != [0; 3]) {
-            for row in y - 1..=y + 1 {
-                picture[row * size.width + x - 1..][..3].fill(source[y * size.width + x]);
-            }
+    let Size { width, height } = size;
+    // The rows above, at and below the one being drawn, each dilated sideways already.
+    let (mut rows, mut words) = ([(); 3].map(|()| vec![0; width]), vec![0; width + 2]);
+    for y in 0..height {
+        rows.rotate_left(1);
+        words.fill(0);
+        if y + 2 < height && width > 2 {
+            vectorised!(for (word, [r, g, b]) in words[2..width].iter_mut().zip(&picture[(y + 1) * width + 1..]) {
+                *word = u32::from(*r) | u32::from(*g) << 8 | u32::from(*b) << 16;
+            });
         }
+        latest([&words, &words[1..], &words[2..]], &mut rows[2]);
+        latest([&rows[0], &rows[1], &rows[2]], &mut words);
+        unpack(&words, &mut picture[y * width..][..width]);
     }
+}
+
+/// At each place, the last of three colours that is not black.
+fn latest([first, second, third]: [&[u32]; 3], out: &mut [u32]) {
+    vectorised!(for (((out, first), second), third) in out.iter_mut().zip(first).zip(second).zip(third) {
+        let earlier = if *second != 0 { *second } else { *first };
+        *out = if *third != 0 { *third } else { earlier };
+    });
+}
+
+/// From words with red in their lowest byte.
+fn unpack(colours: &[u32], out: &mut [Rgb]) {
+    vectorised!(for (out, colour) in out.iter_mut().zip(colours) {
+        *out = [*colour as u8, (colour >> 8) as u8, (colour >> 16) as u8];
+    });
 }

@@ -1,29 +1,42 @@
 //! The deflate family of formats, and which library is the fastest at each on flow.
 
-use libdeflater::{CompressionLvl, Compressor, Decompressor};
+use crate::pool;
+use libdeflater::{Decompressor, adler32};
 use sirocco::{
     Format,
+    deflate::{Encoder, Flush, Level, compress_bound},
     inflate::{Decoder, Reader},
 };
 use std::io::{self, BufRead, Read};
 
+/// The zlib header that marks a compressor's fastest level.
+const FASTEST: [u8; 2] = [0x78, 0x01];
+
 /// Whether the zlib stream `packed` is sound and fills `out` exactly.
 pub fn inflate(packed: &[u8], out: &mut [u8]) -> bool {
     let len = out.len();
-    // This header marks a compressor's fastest level, as in OpenCV's PNGs. Only there is libdeflate ahead, by a tenth.
-    if packed.starts_with(&[0x78, 0x01]) {
+    // Only on such streams, which OpenCV's PNGs hold, is libdeflate ahead, by a tenth.
+    if packed.starts_with(&FASTEST) {
         return Decompressor::new().zlib_decompress(packed, out) == Ok(len);
     }
     Decoder::new(Format::Zlib).decompress(packed, out, true).is_ok_and(|got| got.done && got.output.len() == len)
 }
 
-/// A zlib stream.
-pub fn deflate(data: &[u8], level: i32) -> Vec<u8> {
-    let mut compressor = Compressor::new(CompressionLvl::new(level).expect("the level is from 1 to 12"));
-    let mut packed = vec![0; compressor.zlib_compress_bound(data.len())];
-    let len = compressor.zlib_compress(data, &mut packed).expect("the bound is enough");
-    packed.truncate(len);
-    packed
+/// A zlib stream. Its pieces are compressed side by side, and its bytes do not depend on the number of threads.
+pub fn deflate(data: &[u8], level: u8, threads: usize) -> Vec<u8> {
+    const PIECE: usize = 256 << 10;
+    let pieces = pool::map(threads, data.chunks(PIECE), |piece| {
+        let mut packed = vec![0; compress_bound(Format::Zlib, piece.len()) + 16];
+        let made = Encoder::new(Format::Deflate, Level::new(level)).compress(piece, &mut packed, Flush::Sync);
+        assert!(!made.full, "the bound is enough");
+        let len = made.output.len();
+        packed.truncate(len);
+        packed
+    });
+    let checksum = adler32(data).to_be_bytes();
+    let (header, empty_last_block) = (&FASTEST[..], &[3, 0][..]);
+    let parts = [header].into_iter().chain(pieces.iter().map(Vec::as_slice)).chain([empty_last_block, &checksum]);
+    parts.collect::<Vec<_>>().concat()
 }
 
 /// Reads a zip member's bare stream.

@@ -3,11 +3,10 @@
 use crate::{
     Result, Size,
     buffer::Buffer,
-    kernel::stage::{Stage, Strip},
+    pairs::{copy_band, copy_frame, void_unknown},
     pool,
-    simd::vectorised,
     source::{Blob, Slice},
-    view::{BAND, Grid, STRIP, Sample, Strided, UNKNOWN_BEYOND, View, is_known, strips},
+    view::{BAND, Grid, Sample, View},
 };
 use std::ops::Range;
 
@@ -68,11 +67,11 @@ impl Flow {
         Self::in_memory(buffer, Grid::interleaved(Sample::F32, size, 2))
     }
 
-    /// A copy of any view.
-    pub fn copy_of(view: &View) -> Result<Self> {
+    /// A copy of any view, which is unknown where `valid` is zero.
+    pub fn copy_of(view: &View, valid: Option<&View>) -> Result<Self> {
         let size = view.grid.size;
         let mut buffer = Buffer::new(8 * size.pixels())?;
-        copy_band(view, &(0..size.pixels()), buffer.values_mut());
+        copy_frame(view, valid, buffer.values_mut(), Some(1))?;
         Ok(Self::of_pairs(buffer, size))
     }
 
@@ -160,51 +159,4 @@ fn read_band<'a>(slice: &Slice, grid: Grid, pixels: &Range<usize>) -> Result<Hel
         slice.fill(offset as u64, stretch)?;
     }
     Ok(Held::Read(buffer, Grid { channel: if planar { len } else { grid.channel }, ..grid.moved(-start) }))
-}
-
-/// Writes `pixels` of any view to `out` as float32 pairs, with NaN in both where the flow is unknown.
-pub fn copy_band(view: &View, pixels: &Range<usize>, out: &mut [[f32; 2]]) {
-    let Grid { sample, column, channel, .. } = view.grid;
-    // PFM's triples.
-    if sample == Sample::F32 && channel == 4 && column == 12 {
-        for (offset, place) in view.pieces(pixels) {
-            let out = &mut out[place];
-            vectorised!({
-                let (u, v) = (
-                    Strided::new(view.bytes, offset, 12, out.len()),
-                    Strided::new(view.bytes, offset + 4, 12, out.len()),
-                );
-                for (index, out) in out.iter_mut().enumerate() {
-                    *out = [u.get(index), v.get(index)];
-                }
-            });
-        }
-        return void_unknown(out);
-    }
-    let mut stage = Stage::<f32>::default();
-    for (strip, out) in strips(pixels).zip(out.chunks_mut(STRIP)) {
-        match stage.strip(view, &strip) {
-            Strip::Pairs(pairs) => out.copy_from_slice(&pairs.as_chunks().0[..strip.len()]),
-            Strip::Planes(u, v) => vectorised!(for ((out, u), v) in out.iter_mut().zip(u).zip(v) {
-                *out = [*u, *v];
-            }),
-        }
-    }
-    void_unknown(out);
-}
-
-fn void_unknown(pairs: &mut [[f32; 2]]) {
-    // Without their signs, floats order as their bits do, with NaN on top. A maximum of integers vectorises.
-    let values = pairs.as_flattened().iter();
-    if vectorised!(values.fold(
-        0,
-        #[inline(always)]
-        |top, value| top.max(value.abs().to_bits())
-    )) > UNKNOWN_BEYOND.to_bits()
-    {
-        vectorised!(for [u, v] in pairs {
-            let known = is_known(*u, *v);
-            (*u, *v) = (if known { *u } else { f32::NAN }, if known { *v } else { f32::NAN });
-        });
-    }
 }

@@ -17,6 +17,7 @@ pub mod format;
 pub mod frame;
 pub mod kernel;
 pub mod mask;
+pub mod pairs;
 pub mod pool;
 mod resize;
 pub mod run;

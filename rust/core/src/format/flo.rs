@@ -1,11 +1,10 @@
 //! Middlebury `.flo`: the tag `PIEH`, width and height as int32, then u and v of each pixel as float32.
 
-use super::{Admit, check_length, for_each_piece};
+use super::{Admit, check_length, write_pairs};
 use crate::{
     Result, Size,
     error::ensure,
     flow::Flow,
-    simd::vectorised,
     source::Blob,
     view::{Grid, Sample, View},
 };
@@ -36,10 +35,5 @@ pub fn read(blob: Blob, head: &[u8], admit: Admit) -> Result<Flow> {
 pub fn write(out: &mut dyn Write, flow: &View) -> Result<()> {
     let Size { width, height } = flow.grid.size;
     out.write_all([*b"PIEH", (width as i32).to_le_bytes(), (height as i32).to_le_bytes()].as_flattened())?;
-    for_each_piece(flow, |pairs| {
-        vectorised!(for value in pairs.as_flattened_mut() {
-            *value = if value.is_nan() { UNKNOWN } else { *value };
-        });
-        out.write_all(bytemuck::cast_slice(pairs))
-    })
+    write_pairs(out, flow, UNKNOWN)
 }

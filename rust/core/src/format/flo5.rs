@@ -99,5 +99,5 @@ fn assemble(file: &Slice, size: Size, mut chunks: Chunks, threads: usize) -> Res
 
 /// One chunk as HDF5's gzip filter stores it, at the level of Spring's own writer.
 pub fn deflate_chunk(values: &[u8]) -> Vec<u8> {
-    deflate(values, 5)
+    deflate(values, 5, 1)
 }

@@ -12,7 +12,9 @@ use crate::{
     Error, Result, Size,
     buffer::Buffer,
     error::ensure,
-    flow::{Flow, copy_band},
+    flow::Flow,
+    pairs::{all_known, copy_band},
+    simd::vectorised,
     source::Blob,
     view::{BAND, Grid, View},
 };
@@ -115,6 +117,7 @@ pub struct Writing {
     pub encoding: png::Encoding,
     /// Whether flow beyond the encoding's range is clamped, as opposed to refused.
     pub clamp: bool,
+    pub threads: usize,
 }
 
 /// Writes one frame, and returns the number of pixels that were clamped. HDF5 is written by its own library.
@@ -129,6 +132,22 @@ pub fn write(out: &mut dyn Write, flow: &View, format: Format, writing: Writing)
         Format::Flo5 => return Err(Error::format("HDF5 files are written by the HDF5 library")),
     }
     Ok(0)
+}
+
+/// Writes float32 pairs, with `unknown` in both where the flow is.
+fn write_pairs(out: &mut dyn Write, flow: &View, unknown: f32) -> Result<()> {
+    if flow.grid.is_pairs() {
+        let bytes = &flow.bytes[flow.grid.origin as usize..][..8 * flow.grid.size.pixels()];
+        if bytemuck::try_cast_slice(bytes).is_ok_and(all_known) {
+            return Ok(out.write_all(bytes)?);
+        }
+    }
+    for_each_piece(flow, |pairs| {
+        vectorised!(for value in pairs.as_flattened_mut() {
+            *value = if value.is_nan() { unknown } else { *value };
+        });
+        out.write_all(bytemuck::cast_slice(pairs))
+    })
 }
 
 /// Shows `write` `flow` piece by piece as float32 pairs, with NaN in both where it is unknown.
@@ -161,7 +180,6 @@ fn after_header(blob: Blob, header: usize, grid: Grid, big_endian: bool) -> Resu
 }
 
 fn swap_bytes(values: &mut [u8], width: usize) {
-    use crate::simd::vectorised;
     macro_rules! swap {
         ($whole:ty) => {
             vectorised!(for value in values.as_chunks_mut().0 {

@@ -1,6 +1,6 @@
 //! NumPy's `.npy`. Only the header's three plain values are read; nothing is evaluated or unpickled.
 
-use super::{Admit, after_header, check_length, for_each_piece};
+use super::{Admit, after_header, check_length, write_pairs};
 use crate::{
     Error, Result, Size,
     error::ensure,
@@ -159,5 +159,5 @@ pub fn write(out: &mut dyn Write, flow: &View) -> Result<()> {
     let text = format!("{{'descr': '<f4', 'fortran_order': False, 'shape': ({height}, {width}, 2), }}");
     // 10 bytes, the padded text and a line end make 128.
     out.write_all(&[b"\x93NUMPY\x01\x00\x76\x00", format!("{text:117}\n").as_bytes()].concat())?;
-    for_each_piece(flow, |pairs| out.write_all(bytemuck::cast_slice(pairs)))
+    write_pairs(out, flow, f32::NAN)
 }

@@ -6,9 +6,8 @@ use crate::{
     buffer::Buffer,
     error::ensure,
     flow::Flow,
-    mask::{band_bits, is_set},
     source::{Archive, Slice},
-    view::{BAND, Grid, View},
+    view::{Grid, View},
 };
 use std::io::Write;
 
@@ -69,14 +68,7 @@ fn masked(flow: &Flow, archive: &Archive) -> Result<Flow> {
         ensure!(grid.size == size, "the array \"valid\" is {}, but the flow is {size}", grid.size);
         Ok(())
     })?;
-    let mut pairs = flow.to_pairs()?;
-    for (pixels, pairs) in size.bands().zip(pairs.values_mut::<[f32; 2]>().chunks_mut(BAND)) {
-        let bits = band_bits(&View::new(&valid, grid), &pixels)?;
-        for (_, pair) in pairs.iter_mut().enumerate().filter(|(pixel, _)| !is_set(&bits, *pixel)) {
-            *pair = [f32::NAN; 2];
-        }
-    }
-    Ok(Flow::of_pairs(pairs, size))
+    Flow::copy_of(&flow.band(&(0..size.pixels()))?.view(), Some(&View::new(&valid, grid)))
 }
 
 /// Stored, as `numpy.savez` does: floats barely deflate.

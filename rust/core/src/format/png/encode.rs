@@ -1,17 +1,17 @@
 //! From RGB rows to a PNG file.
 
 use super::decode::SIGNATURE;
-use crate::{Result, Size, buffer::Buffer, deflate::deflate, simd::vectorised};
+use crate::{Result, Size, buffer::Buffer, deflate::deflate, pool, simd::vectorised};
 use libdeflater::Crc;
 use std::io::Write;
 
 pub fn write_rgb8(out: &mut dyn Write, pixels: &[u8], size: Size) -> Result<()> {
-    write::<3>(out, pixels, size)
+    write::<3>(out, pixels, size, pool::threads_for(size.pixels(), None))
 }
 
-/// Writes RGB pixels of `PIXEL` bytes each. The Sub filter at libdeflate's fastest level gives about OpenCV's size; the
+/// Writes RGB pixels of `PIXEL` bytes each. The Sub filter at the fastest level gives about OpenCV's size; the
 /// `png` crate's fast mode, whose fixed code suits 8-bit pictures, is up to a third larger on flow.
-pub fn write<const PIXEL: usize>(out: &mut dyn Write, pixels: &[u8], size: Size) -> Result<()> {
+pub fn write<const PIXEL: usize>(out: &mut dyn Write, pixels: &[u8], size: Size, threads: usize) -> Result<()> {
     let row = PIXEL * size.width;
     let mut filtered = Buffer::new((1 + row) * size.height)?;
     for (to, from) in filtered.chunks_exact_mut(1 + row).zip(pixels.chunks_exact(row)) {
@@ -25,7 +25,7 @@ pub fn write<const PIXEL: usize>(out: &mut dyn Write, pixels: &[u8], size: Size)
     out.write_all(SIGNATURE)?;
     chunk(out, b"IHDR", &[&width[..], &height, &[8 * PIXEL as u8 / 3, 2, 0, 0, 0]].concat())?;
     // Some readers refuse very long chunks.
-    deflate(&filtered, 1).chunks(1 << 20).try_for_each(|part| chunk(out, b"IDAT", part))?;
+    deflate(&filtered, 1, threads).chunks(1 << 20).try_for_each(|part| chunk(out, b"IDAT", part))?;
     chunk(out, b"IEND", &[])
 }
 

@@ -1,0 +1,80 @@
+//! Flow as users get it: float32 pairs, with NaN in both where it is unknown.
+
+use crate::{
+    Result,
+    kernel::stage::{Stage, Strip},
+    mask::band_bits,
+    pool,
+    simd::vectorised,
+    view::{BAND, Grid, STRIP, Sample, Strided, UNKNOWN_BEYOND, View, is_known, strips},
+};
+use std::{hint::select_unpredictable, ops::Range};
+
+/// Writes a whole frame to `out`. Where `valid` is zero, the flow becomes unknown.
+pub fn copy_frame(view: &View, valid: Option<&View>, out: &mut [[f32; 2]], threads: Option<usize>) -> Result<()> {
+    let size = view.grid.size;
+    let bands = size.bands().zip(out.chunks_mut(BAND));
+    let outcomes = pool::map(pool::threads_for(size.pixels(), threads), bands, |(pixels, out)| {
+        copy_band(view, &pixels, out);
+        if let Some(valid) = valid {
+            let (bits, nan) = (band_bits(valid, &pixels)?, bytemuck::cast::<_, u64>([f32::NAN; 2]));
+            vectorised!(for (pairs, bits) in out.chunks_mut(16).zip(bits) {
+                for (lane, pair) in pairs.iter_mut().enumerate() {
+                    *pair = bytemuck::cast(select_unpredictable(bits >> lane & 1 == 1, bytemuck::cast(*pair), nan));
+                }
+            });
+        }
+        Ok(())
+    });
+    outcomes.into_iter().collect()
+}
+
+/// Writes `pixels` of any view to `out`.
+pub fn copy_band(view: &View, pixels: &Range<usize>, out: &mut [[f32; 2]]) {
+    let Grid { sample, column, channel, .. } = view.grid;
+    // PFM's triples.
+    if sample == Sample::F32 && channel == 4 && column == 12 {
+        for (offset, place) in view.pieces(pixels) {
+            let out = &mut out[place];
+            vectorised!({
+                let (u, v) = (
+                    Strided::new(view.bytes, offset, 12, out.len()),
+                    Strided::new(view.bytes, offset + 4, 12, out.len()),
+                );
+                for (index, out) in out.iter_mut().enumerate() {
+                    *out = [u.get(index), v.get(index)];
+                }
+            });
+        }
+        return void_unknown(out);
+    }
+    let mut stage = Stage::<f32>::default();
+    for (strip, out) in strips(pixels).zip(out.chunks_mut(STRIP)) {
+        match stage.strip(view, &strip) {
+            Strip::Pairs(pairs) => out.copy_from_slice(&pairs.as_chunks().0[..strip.len()]),
+            Strip::Planes(u, v) => vectorised!(for ((out, u), v) in out.iter_mut().zip(u).zip(v) {
+                *out = [*u, *v];
+            }),
+        }
+    }
+    void_unknown(out);
+}
+
+pub fn all_known(pairs: &[[f32; 2]]) -> bool {
+    // Without their signs, floats order as their bits do, with NaN on top. A maximum of integers vectorises.
+    let top = vectorised!(pairs.as_flattened().iter().fold(
+        0,
+        #[inline(always)]
+        |top, value| top.max(value.abs().to_bits())
+    ));
+    top <= UNKNOWN_BEYOND.to_bits()
+}
+
+pub fn void_unknown(pairs: &mut [[f32; 2]]) {
+    if !all_known(pairs) {
+        vectorised!(for [u, v] in pairs {
+            let known = is_known(*u, *v);
+            (*u, *v) = (if known { *u } else { f32::NAN }, if known { *v } else { f32::NAN });
+        });
+    }
+}
