@@ -103,8 +103,10 @@ def _short_names(paths: list[str]) -> list[str]:
     parts = [path.strip("/").split("/") for path in paths]
     names = [stem(path[-1]) or path[-1] or "run" for path in parts]
     for back in range(2, max(map(len, parts)) + 1):
+        if not (clashes := _clashes(names)):
+            return names
         above = [stem(path[-back]) if back <= len(path) else "" for path in parts]
-        for clash in _clashes(names):
+        for clash in clashes:
             if len({above[index] for index in clash}) > 1:
                 for index in clash:
                     names[index] = f"{above[index]}-{names[index]}".removeprefix("-" if not above[index] else "")

@@ -8,12 +8,11 @@ use crate::{
     wait::{polling, watching},
 };
 use flowscore_core::{
-    Result, buffer,
+    Progress, Result, buffer,
     flow::Flow,
     format::{self, Format, Reading, Writing, png::Encoding},
     pairs::copy_frame,
-    pool::{self, Progress},
-    source,
+    pool, source,
     view::View,
 };
 use numpy::{PyArray1, PyArrayMethods};

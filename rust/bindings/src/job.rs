@@ -4,19 +4,18 @@ use crate::{
     arrays::Spec,
     borrow::Numpy,
     choices::{Choice, Threads},
-    errors::{exception, fault, raise},
+    errors::{OrRaise, exception, fault, raise},
     files::{Source, to_array, with_frame},
     hdf5::H5py,
     wait::{polling, watching},
 };
 use flowscore_core::{
-    Result,
+    Progress, Result,
     adjust::{Adjust, Transform, Unpad},
     buffer,
     flow::Flow,
     format::png::Encoding,
     frame::{Files, Fill, Protocol},
-    pool::Progress,
     run::{self, Indexed, Pick, Picked},
     source,
 };
@@ -78,7 +77,10 @@ impl Job {
     ) -> PyResult<Vec<Py<PyAny>>> {
         let runs: Vec<_> =
             runs.into_iter().map(|(source, members)| Indexed { source: source.0.clone(), members }).collect();
-        let sheets = watching(py, tick.as_ref(), |progress| self.0.score_indexed(&runs, threads.0, progress));
+        let score = |progress: &Progress| self.0.score_indexed(&runs, threads.0, progress);
+        // Starting a thread takes about as long as scoring one frame.
+        let is_short = self.0.frames.len() == 1 && tick.is_none();
+        let sheets = if is_short { polling(py, score) } else { watching(py, tick.as_ref(), score)?.or_raise() };
         buffer::trim();
         Ok(sheets?.into_iter().map(|rows| rows_or_error(py, rows)).collect())
     }

@@ -1,7 +1,7 @@
 //! Working without the GIL, while Ctrl-C still gets through.
 
 use crate::errors::OrRaise;
-use flowscore_core::{Result, pool::Progress};
+use flowscore_core::{Progress, Result};
 use pyo3::prelude::*;
 use std::{
     sync::mpsc::{RecvTimeoutError, channel},

@@ -1,11 +1,11 @@
 //! Scoring arrays in place.
 
 use crate::{
-    Fault, Result,
+    Fault, Progress, Result,
     field::Field,
     kernel::{Band, Bits, Rule, Sums, compare, error_map},
     mask::{band_bits, scored_bits},
-    pool::{self, Progress},
+    pool,
     simd::Real,
     tallier::Tallier,
     tally::{Spec, Tally},

@@ -1,7 +1,7 @@
 //! Scoring one frame from files: its ground truth is decoded once, for any number of predictions.
 
 use crate::{
-    Error, Fault, Result, Size,
+    Error, Fault, Progress, Result, Size,
     adjust::Adjust,
     fill::filled,
     flow::Flow,
@@ -12,7 +12,7 @@ use crate::{
     },
     kernel::{Band, Bits},
     mask::{band_bits, scored_bits},
-    pool::{self, Progress},
+    pool,
     source::{Blob, Source},
     tallier::Tallier,
     tally::{Spec, Tally},

@@ -19,6 +19,7 @@ pub mod kernel;
 pub mod mask;
 pub mod pairs;
 pub mod pool;
+mod progress;
 mod resize;
 pub mod run;
 pub mod simd;
@@ -28,4 +29,5 @@ pub mod tally;
 pub mod view;
 
 pub use error::{Error, Fault, Result};
+pub use progress::Progress;
 pub use view::Size;

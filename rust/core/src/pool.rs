@@ -1,11 +1,12 @@
-//! Threads: a private pool for short work, and the flag and counter that a long job shares with its caller.
+//! Threads: a private pool for short work, and crews for long work.
 
-use crate::{Fault, Result, view::BAND};
+use crate::view::BAND;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 use std::sync::{
     Arc, Mutex,
-    atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed},
+    atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed},
 };
+use std::thread;
 use std::time::{Duration, Instant};
 
 /// Waking a thread pays from this many pixels on.
@@ -21,7 +22,7 @@ pub fn cores() -> usize {
     static KNOWN: AtomicU64 = AtomicU64::new(0);
     let process = u64::from(std::process::id());
     if KNOWN.load(Relaxed) >> 32 != process {
-        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        let cores = thread::available_parallelism().map_or(1, usize::from);
         KNOWN.store(process << 32 | cores as u64, Relaxed);
     }
     KNOWN.load(Relaxed) as u32 as usize
@@ -104,60 +105,12 @@ struct Apart<T>(T);
 ///
 /// For long jobs, which would keep the short ones of other callers waiting if they ran in the pool.
 pub fn crew(threads: usize, work: impl Fn() + Sync) {
-    std::thread::scope(|scope| {
+    thread::scope(|scope| {
         for _ in 1..threads {
-            if std::thread::Builder::new().spawn_scoped(scope, &work).is_err() {
+            if thread::Builder::new().spawn_scoped(scope, &work).is_err() {
                 break;
             }
         }
         work();
     });
-}
-
-/// How far a long job has come, and whether its caller still wants it.
-#[derive(Default)]
-pub struct Progress {
-    done: AtomicUsize,
-    cancelled: AtomicBool,
-    /// For work on the caller's own thread: says whether to go on.
-    ask: Option<fn() -> bool>,
-    asked: Mutex<Option<Instant>>,
-}
-
-impl Progress {
-    /// How often the caller gets a say.
-    pub const INTERVAL: Duration = Duration::from_millis(50);
-
-    pub fn asking(ask: fn() -> bool) -> Self {
-        Self { ask: Some(ask), ..Self::default() }
-    }
-
-    pub fn advance(&self, steps: usize) {
-        self.done.fetch_add(steps, Relaxed);
-    }
-
-    /// The steps made since the last call.
-    pub fn take(&self) -> usize {
-        self.done.swap(0, Relaxed)
-    }
-
-    pub fn cancel(&self) {
-        self.cancelled.store(true, Relaxed);
-    }
-
-    pub fn is_cancelled(&self) -> bool {
-        self.cancelled.load(Relaxed)
-    }
-
-    /// Fails if the work is no longer wanted.
-    pub fn check(&self) -> Result<()> {
-        if let Some(ask) = self.ask.filter(|_| !self.is_cancelled()) {
-            let (mut asked, now) = (self.asked.lock().unwrap(), Instant::now());
-            if now - *asked.get_or_insert(now) >= Self::INTERVAL {
-                *asked = Some(now);
-                self.cancelled.store(!ask(), Relaxed);
-            }
-        }
-        if self.is_cancelled() { Err(Fault::Cancelled.into()) } else { Ok(()) }
-    }
 }

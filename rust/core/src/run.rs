@@ -1,11 +1,11 @@
 //! Scoring runs, in parallel over frames.
 
 use crate::{
-    Error, Result,
+    Error, Fault, Progress, Result,
     flow::Flow,
     format::is_picture,
     frame::{Files, Protocol, Truth},
-    pool::{Progress, crew},
+    pool::crew,
     source::{Blob, Source, Stream},
 };
 use std::{
@@ -70,7 +70,12 @@ impl Job {
     }
 
     /// Scores a group of runs, decoding each ground truth once. A run that fails does not stop the others.
-    pub fn score_indexed(&self, runs: &[Indexed], threads: usize, progress: &Progress) -> Vec<Result<Vec<f64>>> {
+    pub fn score_indexed(
+        &self,
+        runs: &[Indexed],
+        threads: usize,
+        progress: &Progress,
+    ) -> Result<Vec<Result<Vec<f64>>>> {
         let sheets: Vec<_> = runs.iter().map(|_| Mutex::new(Sheet { rows: Vec::new(), failure: None })).collect();
         let (workers, next) = (threads.clamp(1, self.frames.len().max(1)), AtomicUsize::new(0));
         crew(workers, || {
@@ -81,10 +86,10 @@ impl Job {
                 self.score_frame(frame, runs, &sheets, threads / workers, progress);
             }
         });
-        let finish = |sheet: Mutex<Sheet>| {
-            let Sheet { rows, failure } = sheet.into_inner().unwrap();
-            progress.check()?;
-            failure.map_or(Ok(rows), |(_, error)| Err(error))
+        progress.check()?;
+        let finish = |sheet: Mutex<Sheet>| match sheet.into_inner().unwrap() {
+            Sheet { failure: Some((_, error)), .. } if matches!(error.fault, Fault::Cancelled) => Err(error),
+            Sheet { rows, failure } => Ok(failure.map_or(Ok(rows), |(_, error)| Err(error))),
         };
         sheets.into_iter().map(finish).collect()
     }

@@ -1,7 +1,7 @@
 //! What the fuzz targets do with their bytes. Any error is fine; a panic, a hang or runaway memory is a finding.
 
 use flowscore_core::{
-    Error, Result, Size,
+    Error, Progress, Result, Size,
     buffer::Buffer,
     format::{
         self, Reading,
@@ -9,7 +9,6 @@ use flowscore_core::{
         png::{Encoding, Mask},
     },
     mask::band_bits,
-    pool::Progress,
     source::{Blob, Slice, Source},
 };
 use libdeflater::{CompressionLvl, Compressor, crc32};

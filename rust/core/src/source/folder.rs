@@ -1,6 +1,6 @@
 //! Listing a folder tree.
 
-use crate::{Error, Result, pool::Progress};
+use crate::{Error, Progress, Result};
 use std::{
     ffi::{OsStr, OsString},
     io::ErrorKind,

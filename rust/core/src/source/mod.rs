@@ -9,7 +9,7 @@ mod zip;
 pub use blob::Blob;
 pub use slice::Slice;
 
-use crate::{Error, Fault, Result, error::ensure, pool::Progress};
+use crate::{Error, Fault, Progress, Result, error::ensure};
 use std::{
     collections::HashMap,
     ffi::OsStr,

@@ -1,7 +1,7 @@
 //! Tar archives: an index for plain ones, a single pass for compressed ones.
 
 use super::slice::Slice;
-use crate::{Error, Fault, Result, deflate::Gunzip, pool::Progress};
+use crate::{Error, Fault, Progress, Result, deflate::Gunzip};
 use std::{
     cell::Cell,
     io::{self, Read, Seek, SeekFrom},
