@@ -42,6 +42,16 @@ pub struct Detail<'a, T> {
     pub marks: &'a mut Marks,
 }
 
+impl<T> Detail<'_, T> {
+    /// One strip's errors, and its marks in the order of their fields.
+    #[inline(always)]
+    fn strip(&mut self, index: usize) -> (&mut [T; STRIP], [&mut [u16; BLOCKS]; 5]) {
+        let Marks { inlier, within_1px, scored, slow, fast } = self.marks;
+        let marks = [inlier, within_1px, scored, slow, fast].map(|bits| &mut bits.as_chunks_mut().0[index]);
+        (&mut self.errors.as_chunks_mut().0[index], marks)
+    }
+}
+
 /// For breakdowns. The last three depend on the ground truth alone, and belong to its survey.
 pub struct Marks {
     pub inlier: Bits,
@@ -159,8 +169,8 @@ fn strip<S: Simd, T: Real, const N: usize, const SURVEY: bool, const CARE: bool>
     let (zero, nan): (Vector<S, T>, Vector<S, T>) = (splat(simd, 0.0), splat(simd, f64::NAN));
     let mut found =
         Found { counts, sums: [LaneSum::new(simd); 4], top_speed: zero, all_known: SimdMask::splat(simd, true) };
-    let mut errors = detail.as_mut().map(|detail| &mut detail.errors.as_chunks_mut::<STRIP>().0[work.index]);
-    let (mut words, kinds) = ([[0; BLOCKS]; 5], if SURVEY { 5 } else { 2 });
+    let mut shown = detail.as_mut().map(|detail| detail.strip(work.index));
+    let kinds = if SURVEY { 5 } else { 2 };
     let picking = CARE || work.valid.is_some();
     for block in 0..BLOCKS {
         let mut bits = [0; 5];
@@ -192,7 +202,7 @@ fn strip<S: Simd, T: Real, const N: usize, const SURVEY: bool, const CARE: bool>
                     sum.add(part, values);
                 }
             }
-            if let Some(errors) = &mut errors {
+            if let Some((errors, _)) = &mut shown {
                 (if picking { scored.select(error, nan) } else { error }).store_slice(&mut errors[at..at + width]);
                 let (slow, fast) = (survey[2].simd_lt(T::from(10.0)), survey[2].simd_ge(T::from(40.0)));
                 for (bits, mask) in bits.iter_mut().zip([inlier, within[0], scored, slow, fast]).take(kinds) {
@@ -200,13 +210,8 @@ fn strip<S: Simd, T: Real, const N: usize, const SURVEY: bool, const CARE: bool>
                 }
             }
         }
-        if errors.is_some() {
-            words.iter_mut().zip(bits).take(kinds).for_each(|(words, bits)| words[block] = bits);
-        }
-    }
-    if let Some(Detail { marks: Marks { inlier, within_1px, scored, slow, fast }, .. }) = detail {
-        for (bits, words) in [inlier, within_1px, scored, slow, fast].into_iter().zip(words).take(kinds) {
-            bits.as_chunks_mut().0[work.index] = words;
+        if let Some((_, marks)) = &mut shown {
+            marks.iter_mut().zip(bits).take(kinds).for_each(|(marks, bits)| marks[block] = bits);
         }
     }
     found
