@@ -1,6 +1,6 @@
 //! Bilinear resampling, with pixel centres at half steps, as OpenCV's `INTER_LINEAR` and PyTorch's `align_corners=False`.
 
-use crate::{Result, Size, flow::Flow, simd::vectorised};
+use crate::{Result, Size, flow::Flow, simd::vectorised, view::STRIP};
 
 /// The two old positions around a new one, and the weight of the second. A hole with no weight is not touched.
 #[derive(Clone, Copy)]
@@ -45,8 +45,18 @@ pub fn resized(flow: &Flow, wanted: Size) -> Result<Flow> {
 
 /// Resamples a row that starts at the old column `first`.
 fn across(row: &[[f32; 2]], first: usize, columns: &[Tap], factors: [f32; 2], out: &mut [[f32; 2]]) {
-    vectorised!(for (out, tap) in out.iter_mut().zip(columns) {
-        let (a, b) = (row[tap.before as usize - first], row[tap.after as usize - first]);
-        *out = [0, 1].map(|channel| (a[channel] + (b[channel] - a[channel]) * tap.weight) * factors[channel]);
-    });
+    // Picking the neighbours in a loop of its own lets the other one vectorise.
+    let (mut left, mut right, mut weights) = ([[0.0; 2]; STRIP], [[0.0; 2]; STRIP], [[0.0; 2]; STRIP]);
+    for (columns, out) in columns.chunks(STRIP).zip(out.chunks_mut(STRIP)) {
+        for (((tap, left), right), weight) in columns.iter().zip(&mut left).zip(&mut right).zip(&mut weights) {
+            (*left, *right, *weight) =
+                (row[tap.before as usize - first], row[tap.after as usize - first], [tap.weight; 2]);
+        }
+        vectorised!(
+            for (((out, a), b), weight) in out.iter_mut().zip(&left[..columns.len()]).zip(&right).zip(&weights) {
+                *out =
+                    [(a[0] + (b[0] - a[0]) * weight[0]) * factors[0], (a[1] + (b[1] - a[1]) * weight[1]) * factors[1]];
+            }
+        );
+    }
 }
