@@ -18,18 +18,22 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
-def test_the_stub_covers_the_native_module():
-    stub = ast.parse(Path(fs.__file__).with_name("_native.pyi").read_text())
-    declared = {
+def names_in(parent):
+    return {
         getattr(node, "name", None) or node.target.id: node
-        for node in stub.body
+        for node in parent.body
         if isinstance(node, ast.FunctionDef | ast.ClassDef | ast.AnnAssign)
     }
+
+
+def test_the_stub_covers_the_native_module():
+    stub = ast.parse(Path(fs.__file__).with_name("_native.pyi").read_text())
+    declared = names_in(stub)
     assert declared.keys() == {name for name in dir(_native) if not name.startswith("_")}
     for name, node in declared.items():
         if isinstance(node, ast.ClassDef):
             methods = {method for method in vars(getattr(_native, name)) if not method.startswith("_")}
-            assert {method.name for method in node.body} == methods | {"__new__"}
+            assert names_in(node).keys() - {"__new__"} == methods
 
 
 def test_imports_run_one_way():

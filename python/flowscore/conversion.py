@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Collection
+from functools import cache
 from typing import NamedTuple
 
+from flowscore._arrays import Array
 from flowscore._atomic import check_free, make_folder
 from flowscore._parallel import ahead
 from flowscore._progress import progress_bar
@@ -21,6 +23,16 @@ class Converted(NamedTuple):
     clamped: int
     """The pixels that were clamped to a PNG's range."""
     notes: list[str]
+
+
+class Decoded(NamedTuple):
+    """One file of a tree, on its way to another format."""
+
+    name: str
+    flow: Array
+    format: str
+    threads: int
+    """Its share of the threads."""
 
 
 def convert(
@@ -53,7 +65,16 @@ def convert(
     targets = _targets(tree, [name for name in names if name not in pictures], os.fspath(dst), to)
     for target in targets.values():
         check_free(target, overwrite)
-    clamped, errors = transcode(tree, targets, src_encoding, dst_encoding or "kitti", clamp, cores, progress)
+    make_once = cache(make_folder)
+
+    def save(file: Decoded) -> int:
+        if file.format == "png" and src_encoding is None and file.flow.shape == (480, 640, 2):
+            doubt = "a 640x480 PNG may be DSEC's, whose scale is 128 where KITTI's is 64"
+            raise FormatError(f"{tree.place(file.name)}: {doubt}; pass --src-encoding dsec or --src-encoding kitti")
+        make_once(os.path.dirname(targets[file.name]))
+        return write(targets[file.name], file.flow, encoding=dst_encoding or "kitti", clamp=clamp, threads=file.threads)
+
+    clamped, errors = transcode(tree, targets, save, src_encoding or "kitti", cores, progress)
     if errors:
         others = f" ({len(errors)} of {count(len(targets), 'file')} failed; the others were converted)"
         raise type(errors[0])(f"{errors[0]}{others if len(targets) > 1 else ''}")
@@ -90,31 +111,25 @@ def _targets(tree: Tree, names: list[str], dst: str, to: str | None) -> dict[str
 
 def transcode(
     tree: Tree,
-    targets: Mapping[str, str],
-    src_encoding: Encoding | None,
-    dst_encoding: Encoding,
-    clamp: bool,
+    names: Collection[str],
+    save: Callable[[Decoded], int],
+    encoding: Encoding,
     threads: int,
     progress: bool,
     predicted: bool = False,
 ) -> tuple[int, list[FlowscoreError]]:
-    """Writes each of the tree's names to its target. Returns the number of clamped pixels, and what failed."""
-    share = max(1, threads // len(targets))
+    """Reads files side by side for `save`, which counts clamped pixels. Returns their sum, and what failed."""
+    share = max(1, threads // len(names))
 
     def one(name: str) -> int | FlowscoreError:
         try:
-            flow, format = tree.source.read(tree.root + name, src_encoding or "kitti", predicted, share)
-            if format == "png" and src_encoding is None and flow.shape == (480, 640, 2):
-                doubt = "a 640x480 PNG may be DSEC's, whose scale is 128 where KITTI's is 64"
-                raise FormatError(f"{tree.place(name)}: {doubt}; pass --src-encoding dsec or --src-encoding kitti")
-            make_folder(os.path.dirname(targets[name]))
-            return write(targets[name], flow, encoding=dst_encoding, clamp=clamp, threads=share)
+            return save(Decoded(name, *tree.source.read(tree.root + name, encoding, predicted, share), share))
         except FlowscoreError as error:
             return error
 
     outcomes = []
-    with progress_bar(progress, len(targets), f"writing {count(len(targets), 'file')}") as tick:
-        for outcome in ahead(one, targets, threads):
+    with progress_bar(progress, len(names), f"writing {count(len(names), 'file')}") as tick:
+        for outcome in ahead(one, names, threads):
             outcomes.append(outcome)
             if tick:
                 tick(1)

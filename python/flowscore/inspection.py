@@ -5,8 +5,6 @@ from __future__ import annotations
 from collections import Counter
 from typing import Any
 
-import numpy as np
-
 from flowscore._detect import detect
 from flowscore._naming import Namer
 from flowscore._tree import Tree, extension
@@ -48,18 +46,16 @@ def info(path: Path, *, encoding: Encoding = "kitti", threads: int | None = None
 
 
 def _describe(tree: Tree, name: str, encoding: Encoding, threads: int) -> dict[str, Any]:
-    flow, format = tree.source.read(tree.root + name, encoding, False, threads)
-    pairs = flow.view(np.complex64).ravel()
-    known = pairs[~np.isnan(pairs)]
-    parts = {"u": known.real, "v": known.imag, "speed": np.abs(known)}
+    facts = tree.source.describe(tree.root + name, encoding, threads)
+    ranges = zip(("u", "v", "speed"), facts.least, facts.greatest, strict=True)
     return {
-        "format": format,
-        **({"encoding": encoding} if format == "png" else {}),
-        "width": flow.shape[1],
-        "height": flow.shape[0],
-        "known": 100 * known.size / pairs.size,
-        **{key: [float(part.min()), float(part.max())] if known.size else None for key, part in parts.items()},
-        "mean_speed": float(parts["speed"].mean(dtype=np.float64)) if known.size else None,
+        "format": facts.format,
+        **({"encoding": encoding} if facts.format == "png" else {}),
+        "width": facts.width,
+        "height": facts.height,
+        "known": 100 * facts.known / (facts.width * facts.height),
+        **{key: [least, greatest] if facts.known else None for key, least, greatest in ranges},
+        "mean_speed": facts.speed_sum / facts.known if facts.known else None,
     }
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 import shlex
 import tempfile
@@ -9,17 +10,18 @@ import zipfile
 from functools import partial
 from typing import NamedTuple
 
-from flowscore._atomic import check_free, make_folder, replacing
+from flowscore._atomic import check_free, make_folder, replacing, write_bytes
 from flowscore._naming import Namer
 from flowscore._pairing import Listing, nothing_paired, pair
 from flowscore._text import in_part, some
 from flowscore._tree import Tree, extension, stem
-from flowscore.conversion import transcode
+from flowscore.conversion import Decoded, transcode
 from flowscore.datasets import Dataset
 from flowscore.datasets.base import Submission
 from flowscore.errors import InputError, OptionError, PairingError, file_errors
+from flowscore.io import write
 from flowscore.options import Encoding, Path, thread_count
-from flowscore.submission import check, server
+from flowscore.submission import check, frame_faults, server
 
 
 class Packed(NamedTuple):
@@ -43,7 +45,7 @@ def pack(
     threads: int | None = None,
     progress: bool = False,
 ) -> Packed:
-    """Builds a benchmark's upload from predictions in any format and naming. What it makes has passed `check`.
+    """Builds a benchmark's upload from predictions in any format and naming. What it makes passes `check`.
 
     Args:
         output: The zip to write. For Sintel and Spring, whose own programs make the upload, the folder that they take.
@@ -62,11 +64,20 @@ def pack(
         check_free(target, overwrite)
     make_folder(parent := os.path.dirname(os.path.abspath(output)))
     with file_errors(output), tempfile.TemporaryDirectory(prefix=".flowscore-", dir=parent) as draft:
-        drafts = {name: os.path.join(draft, path) for name, path in paths.items()}
-        clamped, errors = transcode(tree, drafts, pred_encoding, "kitti", clamp, cores, progress, predicted=True)
-        if problems := [str(error).replace(draft + os.sep, "") for error in errors] or check(
-            draft, dataset, threads=cores
-        ):
+
+        def save(file: Decoded) -> int:
+            path, (height, width, _) = paths[file.name], file.flow.shape
+            to_png = extension(path) == "png"
+            if faults := "; ".join(frame_faults(width, height, not to_png and math.isnan(file.flow.min()), rules)):
+                raise InputError(f"{path}: {faults}")
+            make_folder(os.path.dirname(target := os.path.join(draft, path)))
+            if to_png and (file.format, pred_encoding) == ("png", "kitti"):
+                write_bytes(target, tree.source.read_bytes(tree.root + file.name))
+                return 0
+            return write(target, file.flow, clamp=clamp, threads=file.threads)
+
+        clamped, errors = transcode(tree, paths, save, pred_encoding, cores, progress, predicted=True)
+        if problems := [str(error).replace(draft + os.sep, "") for error in errors]:
             raise InputError(f"{tree.path}: nothing was packed: {some(problems, 3)}")
         (_move if rules.bundler else _zip)(draft, sorted(paths.values()), output)
     if rules.bundler and (problems := check(output, dataset, threads=cores) if _has_more(output, len(paths)) else []):
@@ -107,10 +118,11 @@ def _move(draft: str, paths: list[str], output: str) -> None:
 
 
 def _zip(draft: str, paths: list[str], output: str) -> None:
-    with replacing(output) as temporary, zipfile.ZipFile(temporary, "w", strict_timestamps=False) as archive:
+    with replacing(output) as temporary, zipfile.ZipFile(temporary, "w") as archive:
         for path in paths:
-            archive.write(
-                os.path.join(draft, path),
-                path,
-                zipfile.ZIP_STORED if extension(path) == "png" else zipfile.ZIP_DEFLATED,
-            )
+            # `ZipFile.write` would copy 8 KiB at a time.
+            with open(os.path.join(draft, path), "rb") as file:
+                entry = zipfile.ZipInfo.from_file(file.name, path, strict_timestamps=False)
+                archive.writestr(
+                    entry, file.read(), zipfile.ZIP_STORED if extension(path) == "png" else zipfile.ZIP_DEFLATED
+                )

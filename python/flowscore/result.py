@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import math
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import Any
@@ -93,14 +93,15 @@ class Result:
         """A row for each frame, as `pandas.DataFrame` takes them."""
         rows = []
         for part, tallies in self.tallies.items():
-            figures = self._figures(tallies, [slice(index, index + 1) for index in range(len(tallies.ids))])
-            for frame, row in zip(tallies.ids, figures, strict=True):
-                own = {
-                    key: value
-                    for key, value in row.items()
-                    if key != "frames" and not key.endswith(("_pooled", "_per_image"))
-                }
-                rows.append(_labelled(part, frame=frame, scene=self.scene_of(frame), **own))
+            columns: dict[str, Sequence[Any]] = {
+                "frame": tallies.ids,
+                "scene": [self.scene_of(frame) for frame in tallies.ids],
+                "pixels": [int(pixels) for pixels in tallies["pixels"]],
+                **{key: metric.each(tallies) for key, metric in self.definitions.items() if _of_one_frame(key)},
+            }
+            rows += [
+                _labelled(part, dict(zip(columns, row, strict=True))) for row in zip(*columns.values(), strict=True)
+            ]
         return rows
 
     @cached_property
@@ -108,9 +109,12 @@ class Result:
         """A row for each scene, as `pandas.DataFrame` takes them. A frame outside any scene is one of its own."""
         rows = []
         for part, tallies in self.tallies.items():
-            members = self.scene_members(part)
-            figures = self._figures(tallies, members.values())
-            rows += [_labelled(part, scene=scene, **row) for scene, row in zip(members, figures, strict=True)]
+            terms = {key: metric.terms(tallies) for key, metric in self.definitions.items()}
+            for scene, places in self.scene_members(part).items():
+                row: Row = {"scene": scene, "frames": len(places), "pixels": int(sum(_at(tallies["pixels"], places)))}
+                for key, (tops, bottoms) in terms.items():
+                    row[key] = self.definitions[key].ratio(_at(tops, places), _at(bottoms, places))
+                rows.append(_labelled(part, row))
         return rows
 
     def scene_of(self, frame: str) -> str:
@@ -125,21 +129,11 @@ class Result:
 
     def worst(self, number: int = 10, by: str = "aee") -> list[Row]:
         """The rows of `frames` that are worst by the metric `by`, worst first."""
-        if by not in self.definitions or by.endswith(("_pooled", "_per_image")):
+        if by not in self.definitions or not _of_one_frame(by):
             raise OptionError(f"frames have no metric {by!r}")
         sign = 1 if self.definitions[by].higher_is_better else -1
         rows = [row for row in self.frames if row[by] is not None]
         return sorted(rows, key=lambda row: -math.inf if math.isnan(row[by]) else sign * row[by])[:number]
-
-    def _figures(self, tallies: Tallies, groups: Collection[slice | list[int]]) -> list[Row]:
-        def pick(column: Sequence[float]) -> list[Sequence[float]]:
-            return [column[one] if isinstance(one, slice) else [column[index] for index in one] for one in groups]
-
-        rows: list[Row] = [{"frames": len(counts), "pixels": int(sum(counts))} for counts in pick(tallies["pixels"])]
-        for key, metric in self.definitions.items():
-            for row, value in zip(rows, map(metric.ratio, *map(pick, metric.terms(tallies))), strict=True):
-                row[key] = value
-        return rows
 
     @property
     def notes(self) -> list[str]:
@@ -250,7 +244,15 @@ def region_metrics(region: str) -> list[Metric]:
     ]
 
 
-def _labelled(part: str, /, **row: Any) -> Row:
+def _of_one_frame(key: str) -> bool:
+    return not key.endswith(("_pooled", "_per_image"))
+
+
+def _at(column: Sequence[float], places: list[int]) -> Iterable[float]:
+    return map(column.__getitem__, places)
+
+
+def _labelled(part: str, row: Row) -> Row:
     return {"pass": part, **row} if part else row
 
 

@@ -7,8 +7,6 @@ import zipfile
 from collections.abc import Iterable, Iterator
 from functools import partial
 
-import numpy as np
-
 from flowscore import datasets
 from flowscore._naming import Namer
 from flowscore._parallel import ahead
@@ -100,17 +98,19 @@ def _check_layout(tree: Tree, dataset: Dataset, rules: Submission) -> tuple[list
 
 def _check_file(tree: Tree, rules: Submission, name: str) -> list[str]:
     try:
-        flow, format = tree.source.read(tree.root + name, "kitti", True, 1)
+        facts = tree.source.describe(tree.root + name, "kitti", 1)
     except MissingExtraError:
         raise
     except FlowscoreError as error:
         return [str(error).removeprefix(f"{tree.place(name)}: ")]
-    return list(_faults(flow.shape[1], flow.shape[0], format, format != "png" and bool(np.isnan(flow.sum())), rules))
+    wanted = extension(rules.path)
+    wrong = [] if facts.format == wanted else [f"the content is {facts.format}, but the server takes {wanted}"]
+    has_holes = facts.known < facts.width * facts.height
+    return [*wrong, *frame_faults(facts.width, facts.height, has_holes and facts.format != "png", rules)]
 
 
-def _faults(width: int, height: int, format: str, holes: bool, rules: Submission) -> Iterator[str]:
-    if format != extension(rules.path):
-        yield f"the content is {format}, but the server takes {extension(rules.path)}"
+def frame_faults(width: int, height: int, holes: bool, rules: Submission) -> Iterator[str]:
+    """What a server has against one frame. Pixels that a PNG flags as invalid are no `holes`."""
     if (width, height) not in rules.sizes:
         sizes = ", ".join("{}x{}".format(*size) for size in rules.sizes)
         yield f"the size is {width}x{height}, but the benchmark has only {sizes}"

@@ -117,6 +117,10 @@ class Metric(NamedTuple):
         bottom = math.fsum(bottoms)
         return self.scale * math.fsum(tops) / bottom if bottom else None
 
+    def each(self, tallies: Mapping[str, Column]) -> list[float | None]:
+        """What `ratio` gives for each frame alone."""
+        return [self.scale * top / bottom if bottom else None for top, bottom in zip(*self.terms(tallies), strict=True)]
+
     def format(self, value: float | None) -> str:
         return "-" if value is None else f"{value:.{2 if self.unit == '%' else 3}f}"
 

@@ -8,9 +8,10 @@ use crate::{
     wait::{polling, watching},
 };
 use flowscore_core::{
-    Progress, Result, buffer,
+    Progress, Result, Size, buffer,
     flow::Flow,
     format::{self, Format, Reading, Writing, png::Encoding},
+    kernel::Extent,
     pairs::copy_frame,
     pool, source,
     view::View,
@@ -19,7 +20,7 @@ use numpy::{PyArray1, PyArrayMethods};
 use pyo3::{prelude::*, types::PyBytes};
 use std::{
     cell::Cell,
-    ffi::OsString,
+    ffi::{OsStr, OsString},
     fs::File,
     path::PathBuf,
     sync::{Arc, Mutex},
@@ -87,18 +88,26 @@ impl Source {
         predicted: bool,
         threads: Option<Threads>,
     ) -> PyResult<(Bound<'py, PyAny>, &'static str)> {
-        let read = |progress: &Progress| {
-            let seen = Cell::new(Format::Flo);
-            let admit = &|format, _| {
-                seen.set(format);
-                Ok(())
-            };
-            let threads = limit(threads).unwrap_or_else(pool::cores);
-            let reading = Reading { encoding: encoding.0, predicted, hdf5: &H5py, threads, admit };
-            Ok((self.0.with(&name, progress, |blob| format::read(blob, &reading))?, seen.get()))
-        };
-        let (flow, format) = polling(py, read)?;
+        let (flow, format) = polling(py, |progress| self.flow(&name, encoding.0, predicted, limit(threads), progress))?;
         Ok((to_array(py, flow, &self.0.place(&name), limit(threads))?, format.name()))
+    }
+
+    /// What `read` would give, in a few figures.
+    fn describe(&self, py: Python, name: OsString, encoding: Choice<Encoding>, threads: Threads) -> PyResult<Facts> {
+        let facts = polling(py, |progress| {
+            let (flow, format) = self.flow(&name, encoding.0, false, Some(threads.0), progress)?;
+            let Size { width, height } = flow.size();
+            let extent = flow.for_one_pass().and_then(|flow| flow.extent(Some(threads.0)));
+            let Extent { known, least, greatest, speed_sum } = extent.map_err(|error| error.at(self.0.place(&name)))?;
+            Ok(Facts { format: format.name(), width, height, known, least, greatest, speed_sum })
+        });
+        buffer::trim();
+        facts
+    }
+
+    /// A member as it is stored. The caller has read it as flow, which bounds its length.
+    fn read_bytes<'py>(&self, py: Python<'py>, name: OsString) -> PyResult<Bound<'py, PyBytes>> {
+        Ok(PyBytes::new(py, &polling(py, |progress| self.0.with(&name, progress, |blob| blob.load()))?))
     }
 
     /// A member as an (H, W, 3) array of uint8.
@@ -106,6 +115,37 @@ impl Source {
         let (pixels, size) = polling(py, |progress| self.0.with(&name, progress, format::image::read))?;
         Ok(PyArray1::from_vec(py, pixels).reshape([size.height, size.width, 3])?.into_any())
     }
+}
+
+impl Source {
+    fn flow(
+        &self,
+        name: &OsStr,
+        encoding: Encoding,
+        predicted: bool,
+        threads: Option<usize>,
+        progress: &Progress,
+    ) -> Result<(Flow, Format)> {
+        let seen = Cell::new(Format::Flo);
+        let admit = &|format, _| {
+            seen.set(format);
+            Ok(())
+        };
+        let reading = Reading { encoding, predicted, hdf5: &H5py, threads: threads.unwrap_or_else(pool::cores), admit };
+        Ok((self.0.with(name, progress, |blob| format::read(blob, &reading))?, seen.get()))
+    }
+}
+
+/// A file's format and size, and the fields of its [`Extent`].
+#[pyclass(frozen, get_all, module = "flowscore._native")]
+pub struct Facts {
+    format: &'static str,
+    width: usize,
+    height: usize,
+    known: u64,
+    least: [f32; 3],
+    greatest: [f32; 3],
+    speed_sum: f64,
 }
 
 pub fn to_array<'py>(py: Python<'py>, flow: Flow, place: &str, threads: Option<usize>) -> PyResult<Bound<'py, PyAny>> {

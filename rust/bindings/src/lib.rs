@@ -18,7 +18,7 @@ mod _native {
     #[pymodule_export]
     use crate::{
         arrays::{Spec, epe_map, score},
-        files::{Source, deflate_chunk, list_folder, to_pairs, write},
+        files::{Facts, Source, deflate_chunk, list_folder, to_pairs, write},
         job::Job,
         pictures::{encode_picture, paint_errors, paint_flow, top_speed},
     };

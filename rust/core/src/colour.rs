@@ -2,7 +2,7 @@
 
 use crate::{
     Result, Size,
-    kernel::{angle::atan2, stage::Stage},
+    kernel::{Extent, angle::atan2, stage::Stage},
     mask::{band_bits, is_set},
     pool,
     simd::vectorised,
@@ -46,22 +46,9 @@ fn wheel() -> [u32; 64] {
 /// The length of the longest known vector, or 0.
 pub fn top_speed(flow: &View, threads: Option<usize>) -> f32 {
     let size = flow.grid.size;
-    let tops = pool::map(pool::threads_for(size.pixels(), threads), size.bands(), |pixels| {
-        // Squares order as their bits do, and a maximum of integers vectorises.
-        let (mut stage, mut top) = (Stage::<f32>::default(), 0u32);
-        for strip in strips(&pixels) {
-            let [u, v] = stage.planes(flow, &strip);
-            top = vectorised!({
-                let mut top = top;
-                for (u, v) in u.iter().zip(v) {
-                    top = top.max((u * u + v * v).to_bits() * u32::from(is_known(*u, *v)));
-                }
-                top
-            });
-        }
-        top
-    });
-    f32::from_bits(tops.into_iter().max().unwrap_or(0)).sqrt()
+    let bands =
+        pool::map(pool::threads_for(size.pixels(), threads), size.bands(), |pixels| Extent::of_band(flow, &pixels));
+    bands.iter().fold(0.0, |top, band| top.max(band.greatest[2]))
 }
 
 fn by_bands<R: Send>(

@@ -3,6 +3,7 @@
 use crate::{
     Result, Size,
     buffer::Buffer,
+    kernel::Extent,
     pairs::{copy_band, copy_frame, void_unknown},
     pool,
     source::{Blob, Slice},
@@ -137,6 +138,13 @@ impl Flow {
         }
         let threads = pool::threads_for(self.size().pixels(), threads);
         pool::map(threads, bands.into_iter(), |(pixels, out)| self.copy_pixels(&pixels, out)).into_iter().collect()
+    }
+
+    pub fn extent(&self, threads: Option<usize>) -> Result<Extent> {
+        let threads = pool::threads_for(self.size().pixels(), threads);
+        let of_band = |pixels| self.band(&pixels).map(|held| Extent::of_band(&held.view(), &pixels));
+        let bands = pool::map(threads, self.size().bands(), of_band);
+        bands.into_iter().try_fold(Extent::NONE, |whole, band| Ok(whole.joined(band?)))
     }
 
     /// What [`Self::copy_to`] writes, in a new buffer.

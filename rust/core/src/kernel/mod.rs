@@ -3,6 +3,7 @@
 
 pub mod angle;
 mod band;
+mod extent;
 mod lanes;
 mod map;
 mod pass;
@@ -13,5 +14,6 @@ pub mod stage;
 mod tests;
 
 pub use band::{Band, Bits, Rule};
+pub use extent::Extent;
 pub use map::error_map;
 pub use pass::{Detail, Marks, Sums, compare};
