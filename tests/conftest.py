@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from flowscore import _native
 from flowscore.cli import main
 
 settings.register_profile(
@@ -18,6 +19,21 @@ def data():
     if not os.environ.get("FLOWSCORE_DATA"):
         pytest.skip("FLOWSCORE_DATA does not name a folder of real data")
     return Path(os.environ["FLOWSCORE_DATA"]).resolve()
+
+
+@pytest.fixture(scope="session")
+def each_instruction_set():
+    """A loop whose body runs once on each instruction set that the CPU has."""
+
+    def loop():
+        try:
+            for level in _native.simd_levels():
+                assert _native.use_simd(level)
+                yield level
+        finally:
+            _native.use_simd(_native.simd_levels()[0])
+
+    return loop
 
 
 @pytest.fixture

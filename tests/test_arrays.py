@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import flowscore as fs
-from flowscore import _native, errors
+from flowscore import errors
 
 # Each gives the same values in another arrangement of memory.
 MEMORY = {
@@ -27,12 +27,6 @@ MEMORY = {
     "byte-swapped": lambda a: a.astype(a.dtype.newbyteorder()),
 }
 TIES = [(100, 105), (80, 84), (60, 63), (10, 13), (0, 3), (0, 1), (0, 5), (-200, -210)]
-
-
-@pytest.fixture(autouse=True)
-def best_simd():
-    yield
-    _native.use_simd(_native.simd_levels()[0])
 
 
 @st.composite
@@ -85,11 +79,10 @@ def test_scores_equal_the_definition(case, data):
 
 @settings(max_examples=100)
 @given(cases())
-def test_bits_are_the_same_for_every_instruction_set(case):
+def test_bits_are_the_same_for_every_instruction_set(each_instruction_set, case):
     *arrays, rule = case
     outcomes = set()
-    for level in _native.simd_levels():
-        assert _native.use_simd(level)
+    for _ in each_instruction_set():
         accumulator = fs.Accumulator("middlebury", rule=rule)
         frames = math.prod(arrays[0].shape[:-3])
         accumulator.update(*arrays, ids=range(frames), regions={"right": arrays[1][..., 0] > 0})
@@ -111,11 +104,10 @@ def test_sums_do_not_drift_on_constant_errors():
 
 
 @pytest.mark.parametrize("step", [1, 2])
-def test_every_float16_is_widened_exactly(step):
+def test_every_float16_is_widened_exactly(each_instruction_set, step):
     values = np.arange(2**16, dtype=np.uint16).view(np.float16).reshape(128, 256, 2)
     expected = made.without(values.astype(np.float32), ~np.isfinite(values).all(axis=-1))
-    for level in _native.simd_levels():
-        _native.use_simd(level)
+    for _ in each_instruction_set():
         view = np.repeat(values, step, axis=1)[:, ::step]
         np.testing.assert_array_equal(fs.epe_map(view, expected), np.where(reference.known(expected), 0, np.nan))
 

@@ -4,6 +4,9 @@ import cv2
 import made
 import numpy as np
 import pytest
+import reference
+from hypothesis import given
+from hypothesis import strategies as st
 
 import flowscore as fs
 from flowscore import errors
@@ -89,3 +92,57 @@ def test_resizing(tmp_path, size, message):
     result = scored(tmp_path, pred, expected, resize=True)
     assert result.metrics["aee"] < 1e-4
     assert "|resize:yes|" in result.signature
+
+
+def save_pfm(path, flow):
+    rows = np.dstack([flow, 0 * flow[..., 0]])[::-1]
+    return made.put(path.with_suffix(".pfm"), b"PF\n%d %d\n-1\n" % flow.shape[1::-1] + rows.tobytes())
+
+
+def save_array(arrange):
+    return lambda path, flow: np.save(path.with_suffix(".npy"), arrange(flow)) or path.with_suffix(".npy")
+
+
+SAVERS = {
+    "flo": made.flo,
+    "png": lambda path, flow: made.kitti(path.with_suffix(".png"), flow),
+    "pfm": save_pfm,
+    "channels first": save_array(lambda flow: flow.transpose(2, 0, 1).copy()),
+    "channels first, float64": save_array(lambda flow: flow.transpose(2, 0, 1).astype(float, order="C")),
+    "Fortran order": save_array(np.asfortranarray),
+}
+
+
+@pytest.mark.parametrize("kind", SAVERS)
+@pytest.mark.parametrize("size", [(131, 397), (3, 40_001), (20_011, 3)], ids=str)
+def test_changes_hold_across_bands_in_every_layout(tmp_path, kind, size):
+    gt = made.flo(tmp_path / "gt.flo", made.pair(0, *size)[1])
+    padded = made.pair(1, size[0] + 5, size[1] + 3)[0]
+    cropped = padded[2:-3, 1:-2]
+    changed = cropped[::-1, :, ::-1] * np.float32([1, -1]) * np.float32(size[::-1]) * np.float32(0.003)
+    path = SAVERS[kind](tmp_path / "pred.flo", padded)
+    np.testing.assert_array_equal(fs.read(path), padded)
+    for options, expected in [
+        ({}, cropped),
+        ({"transform": "flip"}, cropped[::-1]),
+        ({"transform": "flip,negate,flip"}, -cropped),
+        ({"transform": "swap,flip,negate-v,denormalize", "scale": 0.003}, changed),
+    ]:
+        plain = fs.evaluate(made.flo(tmp_path / "plain.flo", expected), gt)
+        assert fs.evaluate(path, gt, unpad="center", **options).tallies == plain.tallies
+
+
+@pytest.mark.parametrize("size", [(70, 90), (333, 1001), (2, 20_000)], ids=str)
+def test_resizing_holds_across_bands(tmp_path, size):
+    y, x = np.mgrid[: size[0], : size[1]] / np.reshape(size, (2, 1, 1))
+    pred = np.float32(np.dstack([np.sin(40 * x + y), np.cos(9 * y - 30 * x)]) * np.divide(size[::-1], 100))
+    expected = cv2.resize(pred[::-1, :, ::-1].copy(), (397, 131)) * np.float32([397 / size[1], 131 / size[0]])
+    result = scored(tmp_path, pred, expected, resize=True, transform="swap,flip")
+    assert result.metrics["aee"] < 1e-4 * np.abs(expected).max()
+
+
+@given(st.integers(1, 9), st.integers(1, 40), st.sampled_from([0.1, 0.6, 0.97]), st.integers(0, 99))
+def test_filling_equals_its_twin(tmp_path, height, width, share, seed):
+    pred, gt = made.pair(seed, height, width)
+    holes = made.without(pred, made.flags(seed, share, height, width))
+    assert scored(tmp_path, holes, gt, holes="fill").metrics["aee"] == fs.aee(reference.fill(holes), gt)

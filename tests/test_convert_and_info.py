@@ -88,6 +88,19 @@ def test_info_on_a_file(tmp_path, cli):
     )
 
 
+@pytest.mark.parametrize("format", ["flo", "pfm", "png"])
+def test_info_equals_numpy_on_every_instruction_set(tmp_path, format, each_instruction_set):
+    flow = made.without(made.pair(0, 431, 1021)[0] + np.float32([0, 100]), made.flags(0, 0.3, 431, 1021))
+    fs.write(path := tmp_path / f"a.{format}", flow)
+    known = flow[~np.isnan(flow[..., 0])]
+    parts = {"u": known[:, 0], "v": known[:, 1], "speed": np.linalg.norm(known, axis=1)}
+    first, *others = (fs.info(path) for _ in each_instruction_set())
+    assert all(facts == first for facts in others)
+    assert {key: first[key] for key in parts} == {key: [part.min(), part.max()] for key, part in parts.items()}
+    assert first["known"] == 100 * len(known) / (431 * 1021)
+    assert first["mean_speed"] == pytest.approx(parts["speed"].mean(dtype=float), rel=1e-6)
+
+
 def test_info_on_trees(tmp_path, cli):
     made.sintel_tree(tmp_path)
     gt = fs.info(shutil.make_archive(tmp_path / "gt", "gztar", tmp_path / "gt"))

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 import flowscore as fs
-from flowscore import _native, errors
+from flowscore import errors
 
 FLOW = made.pair()[1]
 SPARSE = made.without(FLOW, made.flags(0))
@@ -68,6 +68,14 @@ def test_opencv_reads_our_files_and_we_read_its(tmp_path):
     assert_array_equal(cv2.imread(str(tmp_path / "ours.pfm"), -1)[..., :0:-1], SPARSE)
 
 
+def test_a_png_is_the_same_on_any_number_of_threads(tmp_path):
+    flow = made.without(made.pair(0, 431, 1021)[0], made.flags(0, 0.3, 431, 1021))
+    for threads in (1, 5):
+        fs.write(tmp_path / f"{threads}.png", flow, threads=threads)
+    assert (tmp_path / "1.png").read_bytes() == (tmp_path / "5.png").read_bytes()
+    assert_array_equal(cv2.imread(str(tmp_path / "5.png"), -1)[..., ::-1], made.kitti_levels(flow))
+
+
 def test_numpy_reads_our_files(tmp_path):
     fs.write(tmp_path / "a.npy", SPARSE)
     fs.write(tmp_path / "a.npz", SPARSE)
@@ -120,7 +128,7 @@ def test_missing_files_and_folders(tmp_path):
 
 
 @given(st.integers(1, 70), st.integers(1, 9), st.lists(st.integers(0, 4), min_size=1), st.integers(0, 99))
-def test_every_png_filter_at_every_width(tmp_path, width, height, kinds, seed):
+def test_every_png_filter_at_every_width(tmp_path, each_instruction_set, width, height, kinds, seed):
     random = np.random.default_rng(seed)
     levels = random.integers(2, 2**16, (height, width, 3), dtype=np.uint16)
     rows = made.filtered(levels.astype(">u2").view(np.uint8).reshape(height, -1), 6, kinds)
@@ -133,8 +141,7 @@ def test_every_png_filter_at_every_width(tmp_path, width, height, kinds, seed):
     )
     flow = (levels[..., :2].astype(np.float32) - 32768) / 64
     made.flo(tmp_path / "pred/alley_1/frame_0001.flo", flow + np.float32([1, 0]) * (grey != 0)[..., None])
-    for level in reversed(_native.simd_levels()):
-        _native.use_simd(level)
+    for _ in each_instruction_set():
         assert_array_equal(fs.read(tmp_path / "gt/training/flow/alley_1/frame_0001.png"), flow)
         metrics = fs.evaluate(tmp_path / "pred", tmp_path / "gt").metrics
         assert metrics["aee_matched"] in (0, None)

@@ -216,3 +216,13 @@ def test_hd1k(tmp_path):
         result.metrics, expected | {"aee": expected["aee_per_image"], "fl_all": expected["fl_all_pooled"]}
     )
     assert (result.dataset, len(result.scenes)) == ("hd1k", 2)
+
+
+def test_ctrl_c_inside_the_hdf5_library_is_not_a_failed_run(tmp_path, monkeypatch):
+    def interrupted(*_):
+        raise KeyboardInterrupt
+
+    fs.write(tmp_path / "a.flo5", made.pair()[0])
+    monkeypatch.setattr("flowscore._hdf5.describe", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        fs.evaluate(tmp_path / "a.flo5", tmp_path / "a.flo5")

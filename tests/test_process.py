@@ -76,6 +76,7 @@ def test_what_is_not_imported(command):
     heavy = {"numpy", "tqdm", "torch", "h5py", "matplotlib", "distributed"}
     loaded = f"import atexit; atexit.register(lambda: print(*{heavy} & sys.modules.keys(), file=sys.stderr))"
     assert run(*command, before=loaded)[::2] == (0, "\n")
+    assert run("info", command[1], before=loaded)[::2] == (0, "\n")
     everything = "import flowscore; [getattr(flowscore, name) for name in flowscore.__all__]"
     assert run(*command, before=f"{loaded}\n{everything}")[::2] == (0, "numpy\n")
 

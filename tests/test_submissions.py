@@ -85,6 +85,21 @@ def test_packing_kitti(tmp_path, cli, dataset, frames):
     assert "--overwrite" in cli(*command)[2]
 
 
+def test_packing_copies_kitti_pngs_and_converts_others(tmp_path):
+    names = [f"{index:06d}_10.png" for index in range(195)]
+    flow = made.without(np.round(smooth(375, 1242)), np.eye(375, 1242, dtype=bool))
+    linked(one := made.kitti(tmp_path / "one.png", flow), [tmp_path / "pred" / name for name in names])
+    fs.pack(tmp_path / "pred", "kitti2012", tmp_path / "up.zip")
+    with zipfile.ZipFile(tmp_path / "up.zip") as archive:
+        assert (archive.namelist(), archive.read(names[7])) == (names, one.read_bytes())
+    fs.pack(tmp_path / "pred", "kitti2012", tmp_path / "dsec.zip", pred_encoding="dsec")
+    np.testing.assert_array_equal(fs.read(tmp_path / "dsec.zip" / names[7]), np.nan_to_num(flow) / 2)
+    (tmp_path / "pred" / names[7]).unlink()
+    made.kitti(tmp_path / "pred" / names[7], flow[:-9])
+    with pytest.raises(errors.InputError, match=r"nothing was packed: 000007_10.png: the size is 1242x366"):
+        fs.pack(tmp_path / "pred", "kitti2012", tmp_path / "small.zip")
+
+
 def test_packing_middlebury(tmp_path):
     for name in ("Army", "Mequon", "Schefflera", "Wooden", "Grove", "Urban", "Yosemite"):
         fs.write(made.put(tmp_path / f"pred/{name}.npy", b""), smooth(388, 584))

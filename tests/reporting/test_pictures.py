@@ -1,4 +1,5 @@
 import flow_vis
+import made
 import numpy as np
 import pytest
 from PIL import Image
@@ -108,6 +109,17 @@ def test_dilation_paints_blocks_in_order_and_skips_the_border():
     expected = np.zeros((4, 7, 3))
     expected[0:3, 0:3], expected[1:4, 1:4] = KITTI[0], KITTI[9]
     np.testing.assert_array_equal(fs.error_to_image(np.zeros_like(gt), gt, dilate=True), expected)
+
+
+@pytest.mark.parametrize("size", [(1, 5), (5, 2), (3, 3), (37, 51)], ids=str)
+def test_dilation_equals_the_devkits_loop(size):
+    pred, gt = made.pair(0, *size)
+    valid, occluded = made.flags(1, 0.3, *size), made.flags(2, 0.5, *size)
+    plain = fs.error_to_image(pred, gt) * valid[..., None] >> occluded[..., None]
+    expected = np.zeros_like(plain)
+    for y, x in np.argwhere(valid[1:-1, 1:-1]) + 1:
+        expected[y - 1 : y + 2, x - 1 : x + 2] = plain[y, x]
+    np.testing.assert_array_equal(fs.error_to_image(pred, gt, valid, occluded=occluded, dilate=True), expected)
 
 
 @pytest.mark.parametrize(

@@ -114,3 +114,14 @@ pub fn crew(threads: usize, work: impl Fn() + Sync) {
         work();
     });
 }
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn map_keeps_the_order_and_does_each_item_once() {
+        for (threads, len) in [9, 1, 2, 3].into_iter().flat_map(|threads| [0, 1, 2, 7, 1000].map(|len| (threads, len)))
+        {
+            assert_eq!(super::map(threads, 0..len, |item| 3 * item), Vec::from_iter((0..len).map(|item| 3 * item)));
+        }
+    }
+}

@@ -45,7 +45,7 @@ fn scalar(pixels: &[([f32; 2], [f32; 2], bool)], rule: Rule) -> Sums {
     Sums { error, survey: [u, v, speed], ..sums }
 }
 
-fn pixel() -> impl Strategy<Value = ([f32; 2], [f32; 2], bool)> {
+fn pixel(share_valid: f64) -> impl Strategy<Value = ([f32; 2], [f32; 2], bool)> {
     let odd = || prop::sample::select(vec![f32::NAN, f32::INFINITY, -1e10, 1e9, 2e8]);
     let flows = prop_oneof![
         900 => ([-90f32..90.0, -90f32..90.0], [-5f32..5.0, -5f32..5.0]).prop_map(|([u, v], [du, dv])| ([u + du, v + dv], [u, v])),
@@ -53,14 +53,17 @@ fn pixel() -> impl Strategy<Value = ([f32; 2], [f32; 2], bool)> {
         3 => odd().prop_map(|value| ([1.0, 2.0], [3.0, value])),
         1 => odd().prop_map(|value| ([value, 2.0], [3.0, 4.0])),
     ];
-    (flows, prop::bool::weighted(0.999)).prop_map(|((pred, gt), valid)| (pred, gt, valid))
+    (flows, prop::bool::weighted(share_valid)).prop_map(|((pred, gt), valid)| (pred, gt, valid))
 }
 
 proptest! {
-    #![proptest_config(Config { cases: 100, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+    #![proptest_config(Config { cases: 200, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
 
     #[test]
-    fn the_pass_equals_its_twin(pixels in prop::collection::vec(pixel(), 1..1500), rule in 0..3usize) {
+    fn the_pass_equals_its_twin(
+        pixels in prop_oneof![Just(0.999), Just(0.3)].prop_flat_map(|share| prop::collection::vec(pixel(share), 1..1500)),
+        rule in 0..3usize,
+    ) {
         let rule = [Rule::Paper, Rule::Devkit, Rule::Spring][rule];
         let (pred, gt): (Vec<_>, Vec<_>) = pixels.iter().map(|(pred, gt, _)| (*pred, *gt)).unzip();
         let mut valid = [u16::MAX; BAND / 16];
