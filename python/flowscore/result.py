@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import hashlib
-import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from functools import cached_property
@@ -131,9 +130,8 @@ class Result:
         """The rows of `frames` that are worst by the metric `by`, worst first."""
         if by not in self.definitions or not _of_one_frame(by):
             raise OptionError(f"frames have no metric {by!r}")
-        sign = 1 if self.definitions[by].higher_is_better else -1
-        rows = [row for row in self.frames if row[by] is not None]
-        return sorted(rows, key=lambda row: -math.inf if math.isnan(row[by]) else sign * row[by])[:number]
+        places = self.definitions[by].worst_first([row[by] for row in self.frames])
+        return [self.frames[place] for place in places[:number]]
 
     @property
     def notes(self) -> list[str]:

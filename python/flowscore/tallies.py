@@ -121,6 +121,14 @@ class Metric(NamedTuple):
         """What `ratio` gives for each frame alone."""
         return [self.scale * top / bottom if bottom else None for top, bottom in zip(*self.terms(tallies), strict=True)]
 
+    def worst_first(self, values: Sequence[float | None]) -> list[int]:
+        """The places of the values that are not None. NaN is the worst."""
+        sign = 1 if self.higher_is_better else -1
+        merits = {
+            place: -math.inf if math.isnan(one) else sign * one for place, one in enumerate(values) if one is not None
+        }
+        return sorted(merits, key=merits.__getitem__)
+
     def format(self, value: float | None) -> str:
         return "-" if value is None else f"{value:.{2 if self.unit == '%' else 3}f}"
 

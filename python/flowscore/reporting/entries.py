@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from flowscore import datasets
-from flowscore._text import some
+from flowscore._text import in_part, some
 from flowscore.datasets.generic import Generic
 from flowscore.errors import OptionError
 from flowscore.result import Result
@@ -45,7 +45,7 @@ class Subset(NamedTuple):
 
     def key(self, metric: str) -> str:
         """A metric's key in `Result.metrics`."""
-        return f"{self.part}/{metric}" if self.part else metric
+        return in_part(self.part, metric)
 
     def order(self) -> tuple[int, str, str, bool, str]:
         return list(datasets.DATASETS).index(self.dataset), self.folder, self.part, self.split == "test", self.split

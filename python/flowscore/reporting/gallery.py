@@ -81,11 +81,9 @@ def gallery(entry: Entry, number: int, files: Files) -> Gallery:
 
 def _worst(entry: Entry, number: int) -> Iterator[tuple[int, Frame]]:
     aee, fl_all = (entry.result.definitions[key] for key in ("aee", "fl_all"))
-    errors = entry.totals(aee, ([place] for place in range(len(entry.frames))))
-    values = {place: top / bottom for place, (top, bottom) in enumerate(errors) if bottom}
-    for place in sorted(values, key=lambda place: -math.inf if math.isnan(values[place]) else -values[place])[:number]:
-        ((outliers, pixels),) = entry.totals(fl_all, [[place]])
-        yield place, Frame(entry.frames[place], aee.format(values[place]), fl_all.format(outliers / pixels))
+    errors, outliers = (metric.each(entry.result.tallies[entry.subset.part]) for metric in (aee, fl_all))
+    for place in aee.worst_first(errors)[:number]:
+        yield place, Frame(entry.frames[place], aee.format(errors[place]), fl_all.format(outliers[place]))
 
 
 def _check_unchanged(entry: Entry, place: int, scorer: Scorer, plan: Plan, member: Member) -> None:
