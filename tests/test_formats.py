@@ -195,6 +195,26 @@ def test_writing_keeps_links_and_modes(tmp_path):
     assert (target.read_bytes(), target.stat().st_mode & 0o777) == (FLO, 0o640)
 
 
+def test_writing_through_odd_links_and_to_odd_places(tmp_path, monkeypatch):
+    (tmp_path / "deep").mkdir()
+    (tmp_path / "deep/second.flo").symlink_to("../new.flo")
+    (tmp_path / "first.flo").symlink_to("deep/second.flo")
+    (tmp_path / "loop.flo").symlink_to("loop.flo")
+    (tmp_path / "folder.flo").mkdir()
+    monkeypatch.chdir(tmp_path)
+    fs.write("first.flo", FLOW)
+    assert (tmp_path / "new.flo").read_bytes() == FLO
+    assert (tmp_path / "new.flo").stat().st_mode == made.put(tmp_path / "deep/plain", b"").stat().st_mode
+    for path, kind in [
+        ("loop.flo", errors.FileError),
+        ("folder.flo", errors.FileError),
+        ("no/a.flo", FileNotFoundError),
+    ]:
+        with pytest.raises(kind, match=f"^{path}: "):
+            fs.write(path, FLOW)
+    assert sorted(os.listdir()) == ["deep", "first.flo", "folder.flo", "loop.flo", "new.flo"]
+
+
 def test_dsec_encoding(tmp_path):
     flow = SPARSE / 2
     assert_array_equal(fs.read(made.kitti(tmp_path / "a.png", flow, scale=128), encoding="dsec"), flow)

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
+from flowscore import _native
 from flowscore.errors import ExistsError, FileError, file_errors
 from flowscore.options import Path
 
@@ -16,31 +17,13 @@ def replacing(path: Path, *, durable: bool = False) -> Iterator[str]:
 
     With `durable` it is on the disk first, so that it also survives a power cut.
     """
-    with file_errors(path):
-        if os.path.isdir(path):
-            raise FileError(f"{path}: this is a folder, not a file")
-        if os.path.exists(path) and not os.path.isfile(path):
-            yield os.fspath(path)  # A device or a pipe cannot be replaced.
-            return
-        target = os.path.realpath(path)
-        temporary = _temporary_name(os.path.dirname(target))
-        try:
-            open(temporary, "xb").close()
-            yield temporary
-            if durable:
-                with open(temporary, "rb+") as file:
-                    os.fsync(file.fileno())
-            with suppress(FileNotFoundError):
-                os.chmod(temporary, os.stat(target).st_mode & 0o777)
-            os.replace(temporary, target)
-        except BaseException:
-            with suppress(OSError):
-                os.remove(temporary)
-            raise
-
-
-def _temporary_name(folder: Path) -> str:
-    return os.path.join(folder, f".flowscore-{os.urandom(8).hex()}.tmp")
+    draft = _native.Draft(path)
+    try:
+        with file_errors(path):
+            yield draft.path
+        draft.finish(durable)
+    finally:
+        draft.discard()
 
 
 def write_bytes(path: Path, data: bytes, *, durable: bool = False) -> None:
@@ -64,7 +47,7 @@ def make_folder(path: Path) -> None:
 def prepare_folder(folder: Path) -> None:
     """Makes the folder and tries it, so that a long job does not fail at its end."""
     make_folder(folder)
-    probe = _temporary_name(folder)
+    probe = os.path.join(folder, f".flowscore-{os.urandom(8).hex()}.tmp")
     with file_errors(folder):
         open(probe, "xb").close()
         os.remove(probe)

@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from flowscore import _native
 from flowscore.errors import FormatError, needs_extra
 
 with needs_extra("hdf5", "the .flo5 format"):
@@ -87,8 +88,8 @@ def read(read_at: ReadAt, length: int) -> bytes:
         return np.asarray(dataset[()], np.float32).tobytes()
 
 
-def write(path: str, flow: Any, deflate: Callable[[bytes], bytes], threads: int) -> None:
-    """Writes `(H, W, 2)` float32 with gzip, one channel to a chunk. Chunks are deflated side by side."""
+def encode(flow: Any, threads: int) -> bytes:
+    """The file of `(H, W, 2)` float32, with gzip, one channel to a chunk. Chunks are deflated side by side."""
     height, width, _ = flow.shape
     shape = (min(height, _CHUNK_ROWS), min(width, 1024), 1)
     corners = list(itertools.product(range(0, height, shape[0]), range(0, width, shape[1]), range(2)))
@@ -97,13 +98,12 @@ def write(path: str, flow: Any, deflate: Callable[[bytes], bytes], threads: int)
         part = flow[tuple(slice(start, start + step) for start, step in zip(corner, shape, strict=True))]
         chunk = np.zeros(shape, "<f4")
         chunk[: part.shape[0], : part.shape[1]] = part
-        return deflate(chunk.tobytes())
+        return _native.deflate_chunk(chunk.tobytes())
 
-    # In memory, so that a full disk is an ordinary error of the write below, not one from within HDF5.
+    # In memory, so that a full disk is an ordinary error of a later write, not one from within HDF5.
     image = io.BytesIO()
     with h5py.File(image, "w") as file, ThreadPoolExecutor(threads) as pool:
         dataset = file.create_dataset("flow", flow.shape, "<f4", chunks=shape, compression="gzip", compression_opts=5)
         for corner, packed in zip(corners, pool.map(pack, corners), strict=True):
             dataset.id.write_direct_chunk(corner, packed)
-    with open(path, "wb") as out:
-        out.write(image.getbuffer())
+    return image.getvalue()

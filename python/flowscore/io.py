@@ -7,7 +7,7 @@ from typing import Any
 
 from flowscore import _native
 from flowscore._arrays import Array, as_flow
-from flowscore._atomic import replacing
+from flowscore._atomic import write_bytes
 from flowscore._tree import FILES, FORMATS, Tree, extension, split_archive
 from flowscore.errors import FormatError
 from flowscore.options import Encoding, Order, Path, thread_count
@@ -51,12 +51,11 @@ def write(
         The number of pixels that were clamped.
     """
     format, array, cores = format_of(path), as_flow(flow, "flow"), thread_count(threads)
-    with replacing(path) as temporary:
-        if format != "flo5":
-            return _native.write(temporary, path, array, layout, format, (encoding, clamp), cores)
-        from flowscore import _hdf5
+    if format != "flo5":
+        return _native.write(path, array, layout, format, encoding, clamp, cores)
+    from flowscore import _hdf5
 
-        _hdf5.write(temporary, _native.to_pairs(array, None, layout, cores), _native.deflate_chunk, cores)
+    write_bytes(path, _hdf5.encode(_native.to_pairs(array, None, layout, cores), cores))
     return 0
 
 

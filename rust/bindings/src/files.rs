@@ -1,8 +1,8 @@
-//! Listing, reading and writing files.
+//! Listing and reading files.
 
 use crate::{
-    borrow::{Loan, Numpy, filled},
-    choices::{Choice, Threads, layouts, limit},
+    borrow::filled,
+    choices::{Choice, Threads, limit},
     errors::OrRaise,
     hdf5::H5py,
     wait::{polling, watching},
@@ -10,18 +10,15 @@ use crate::{
 use flowscore_core::{
     Progress, Result, Size, buffer,
     flow::Flow,
-    format::{self, Format, Reading, Writing, png::Encoding},
+    format::{self, Format, Reading, png::Encoding},
     kernel::Extent,
-    pairs::copy_frame,
     pool, source,
-    view::View,
 };
 use numpy::{PyArray1, PyArrayMethods};
 use pyo3::{prelude::*, types::PyBytes};
 use std::{
     cell::Cell,
     ffi::{OsStr, OsString},
-    fs::File,
     path::PathBuf,
     sync::{Arc, Mutex},
 };
@@ -154,54 +151,4 @@ pub fn to_array<'py>(py: Python<'py>, flow: Flow, place: &str, threads: Option<u
     });
     buffer::trim();
     array
-}
-
-pub fn with_frame<R: Send>(
-    flow: &Numpy,
-    layout: Option<&Bound<PyAny>>,
-    work: impl FnOnce(&View) -> Result<R> + Send,
-) -> PyResult<R> {
-    let loan = Loan::of(flow)?;
-    let view = loan.frame("flow", layouts(layout)?[0])?;
-    let outcome = flow.py().detach(|| work(&view));
-    buffer::trim();
-    outcome.or_raise()
-}
-
-/// Writes a frame to the empty file `path`, which errors call `place`. Returns the number of pixels that were clamped.
-#[pyfunction]
-pub fn write(
-    path: PathBuf,
-    place: PathBuf,
-    flow: &Numpy,
-    layout: Option<&Bound<PyAny>>,
-    format: Choice<Format>,
-    png: (Choice<Encoding>, bool),
-    threads: Threads,
-) -> PyResult<u64> {
-    let writing = Writing { encoding: png.0.0, clamp: png.1, threads: threads.0 };
-    let write = |view: &View| format::write(&mut File::options().write(true).open(path)?, view, format.0, writing);
-    with_frame(flow, layout, |view| write(view).map_err(|error: flowscore_core::Error| error.at(place.display())))
-}
-
-/// A frame as `flowscore.read` would give it, and unknown where `valid` is zero.
-#[pyfunction]
-pub fn to_pairs<'py>(
-    flow: &Numpy<'py>,
-    valid: Option<&Numpy>,
-    layout: Option<&Bound<PyAny>>,
-    threads: Option<Threads>,
-) -> PyResult<Bound<'py, PyAny>> {
-    let (py, loan, valid) = (flow.py(), Loan::of(flow)?, valid.map(Loan::of).transpose()?);
-    let field = loan.flow("flow", layouts(layout)?[0])?;
-    let view = field.single_frame("flow").or_raise()?;
-    let valid = valid.as_ref().map(|valid| valid.mask("valid", &field)).transpose()?.map(|valid| valid.frame(0));
-    filled::<f32>(py, &[view.grid.size.height, view.grid.size.width, 2], |out| {
-        py.detach(|| copy_frame(&view, valid.as_ref(), out.as_chunks_mut().0, limit(threads))).or_raise()
-    })
-}
-
-#[pyfunction]
-pub fn deflate_chunk<'py>(py: Python<'py>, values: &[u8]) -> Bound<'py, PyBytes> {
-    PyBytes::new(py, &py.detach(|| format::flo5::deflate_chunk(values)))
 }

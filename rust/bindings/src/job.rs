@@ -5,7 +5,8 @@ use crate::{
     borrow::Numpy,
     choices::{Choice, Threads},
     errors::{OrRaise, exception, fault, raise},
-    files::{Source, to_array, with_frame},
+    files::{Source, to_array},
+    frames::with_frame,
     hdf5::H5py,
     wait::{polling, watching},
 };

@@ -3,8 +3,10 @@
 mod arrays;
 mod borrow;
 mod choices;
+mod draft;
 mod errors;
 mod files;
+mod frames;
 mod hdf5;
 mod job;
 mod pictures;
@@ -18,7 +20,9 @@ mod _native {
     #[pymodule_export]
     use crate::{
         arrays::{Spec, epe_map, score},
-        files::{Facts, Source, deflate_chunk, list_folder, to_pairs, write},
+        draft::Draft,
+        files::{Facts, Source, list_folder},
+        frames::{deflate_chunk, to_pairs, write},
         job::Job,
         pictures::{encode_picture, paint_errors, paint_flow, top_speed},
     };

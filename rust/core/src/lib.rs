@@ -9,6 +9,7 @@ pub mod arrays;
 pub mod buffer;
 pub mod colour;
 pub mod deflate;
+pub mod draft;
 pub mod error;
 pub mod field;
 pub mod fill;

@@ -1,0 +1,64 @@
+//! Writing a file so that nobody ever sees half of it.
+
+use crate::{Fault, Result};
+use std::{
+    fs::{self, File},
+    io::{self, ErrorKind},
+    path::{Path, PathBuf},
+};
+use tempfile::NamedTempFile;
+
+/// A hidden file that takes its target's place when it is finished, and is deleted otherwise.
+pub struct Draft {
+    /// None if the target is a device or a pipe, which cannot be replaced and is written as it is.
+    hidden: Option<NamedTempFile>,
+    target: PathBuf,
+}
+
+impl Draft {
+    pub fn new(path: &Path) -> Result<Self> {
+        match path.metadata() {
+            Ok(old) if old.is_dir() => {
+                return Err(Fault::Io(io::Error::other("this is a folder, not a file").into()).into());
+            }
+            Ok(old) if !old.is_file() => return Ok(Self { hidden: None, target: path.into() }),
+            Err(error) if error.kind() != ErrorKind::NotFound => return Err(error.into()),
+            _ => {}
+        }
+        // A link stays, even if it leads to no file yet. A loop of links has failed above.
+        let mut target = std::path::absolute(path).unwrap_or_else(|_| path.into());
+        while let Ok(link) = fs::read_link(&target) {
+            target.pop();
+            target.push(link);
+        }
+        let folder = target.parent().unwrap_or(&target);
+        let hidden = tempfile::Builder::new()
+            .prefix(".flowscore-")
+            .suffix(".tmp")
+            .make_in(folder, |path| File::create_new(path))?;
+        Ok(Self { hidden: Some(hidden), target })
+    }
+
+    /// Where to write.
+    pub fn path(&self) -> &Path {
+        self.hidden.as_ref().map_or(&self.target, NamedTempFile::path)
+    }
+
+    pub fn file(&self) -> Result<File> {
+        Ok(self.hidden.as_ref().map_or_else(|| File::create(&self.target), |hidden| hidden.as_file().try_clone())?)
+    }
+
+    /// With `durable` the bytes are on the disk first, so that they also survive a power cut.
+    pub fn finish(self, durable: bool) -> Result<()> {
+        let Some(hidden) = self.hidden else { return Ok(()) };
+        if durable {
+            hidden.as_file().sync_all()?;
+        }
+        #[cfg(unix)]
+        if let Ok(old) = self.target.metadata() {
+            use std::os::unix::fs::PermissionsExt;
+            hidden.as_file().set_permissions(fs::Permissions::from_mode(old.permissions().mode() & 0o777))?;
+        }
+        Ok(hidden.into_temp_path().persist(&self.target).map_err(|failure| failure.error)?)
+    }
+}
