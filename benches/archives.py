@@ -12,13 +12,12 @@ from pathlib import Path
 import deflate
 import numpy as np
 import zstandard
-from harness import Call, Race, race, seconds
+from harness import FLOOR, Call, Race, only, race, seconds
 from isal import isal_zlib
 from peers import Array, F, dense, evaluated, flo, threaded_sum
 from samples import Samples, place
 from zlib_ng import zlib_ng
 
-FLOOR = 1 / 1.2
 FASTEST = "only inflating, with the best of libdeflate, ISA-L and zlib-ng (the floor)"
 
 
@@ -38,8 +37,7 @@ def make_tar(samples: Samples, work: Path, suffix: str, compress: Callable[[byte
 
 
 def fastest(*calls: Callable[[], object]) -> Call:
-    best = min(calls, key=lambda call: min(seconds(call) for _ in range(3)))
-    return lambda: (best(), None)[1]
+    return only(min(calls, key=lambda call: min(seconds(call) for _ in range(3))))
 
 
 @race("a zip of 40 `.flo`", "`zipfile` and Numba on threads", 1.6)

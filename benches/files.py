@@ -1,35 +1,24 @@
-"""Reading, writing and converting single files."""
+"""Reading and writing single files."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from pathlib import Path
 
 import cv2
 import numpy as np
-from harness import Race, limit, race
-from peers import F, threaded_sum
-from samples import Samples, flo_bytes, libpng_bytes, place, png_bytes
+from harness import FLOOR, Race, limit, only, race
+from peers import F
+from samples import Samples, flo_bytes, libpng_bytes, place, png_bytes, stretched
 
 import flowscore as fs
 
 OPENCV = "`cv2.imread` alone"
-FLOOR = 1 / 1.2
-
-
-def only(action: Callable[[], object]) -> Callable[[], None]:
-    """For a peer that does part of the job, and so has no figures to agree on."""
-    return lambda: (action(), None)[1]
 
 
 def reading_png(path: Path) -> Race:
     bgr = cv2.imread(str(path), cv2.IMREAD_UNCHANGED)
     np.testing.assert_array_equal(np.nan_to_num(fs.read(path)), (bgr[..., :0:-1] - F(32768)) / 64 * (bgr[..., :1] > 0))
     return lambda: fs.read(path), only(lambda: cv2.imread(str(path), cv2.IMREAD_UNCHANGED))
-
-
-def kitti_flow(samples: Samples) -> np.ndarray:
-    return np.ascontiguousarray((samples.sparse[0].pred[..., :0:-1] - F(32768)) / 64)
 
 
 @race("`read`, KITTI ground truth", OPENCV, 3)
@@ -49,7 +38,7 @@ def read_png_libpng(samples: Samples, work: Path) -> Race:
 
 @race("the same, saved by flowscore", OPENCV, 2)
 def read_png_own(samples: Samples, work: Path) -> Race:
-    fs.write(work / "a.png", kitti_flow(samples))
+    fs.write(work / "a.png", samples.kitti_flow())
     return reading_png(work / "a.png")
 
 
@@ -73,16 +62,30 @@ def read_pfm(samples: Samples, work: Path) -> Race:
     return reading_plain(samples, work / "a.pfm")
 
 
+@race("the same as `.npy`, channels first", "`np.fromfile` (the floor)", FLOOR)
+def read_planes(samples: Samples, work: Path) -> Race:
+    np.save(path := work / "a.npy", samples.frame()[0].transpose(2, 0, 1).copy())
+    return lambda: fs.read(path), only(lambda: np.fromfile(path, np.uint8))
+
+
 @race("`write`, a KITTI PNG", "`cv2.imwrite` alone", 2)
 def write_png(samples: Samples, work: Path) -> Race:
-    flow, bgr = kitti_flow(samples), samples.sparse[0].pred
+    flow, bgr = samples.kitti_flow(), samples.sparse[0].pred
     return lambda: fs.write(work / "a.png", flow), only(lambda: cv2.imwrite(str(work / "b.png"), bgr))
 
 
 @limit("the size of that PNG, over OpenCV's", 1.25, "times")
 def write_png_size(samples: Samples, work: Path) -> float:
-    fs.write(work / "a.png", kitti_flow(samples))
+    fs.write(work / "a.png", samples.kitti_flow())
     return (work / "a.png").stat().st_size / len(png_bytes(samples.sparse[0].pred))
+
+
+@race("`write`, a PNG of ten times as many pixels", "`cv2.imwrite` alone", 2)
+def write_png_large(samples: Samples, work: Path) -> Race:
+    flow = stretched(samples.dense[0].pred(), 1373, 3251)
+    fs.write(work / "a.png", flow)
+    bgr = cv2.imread(str(work / "a.png"), cv2.IMREAD_UNCHANGED)
+    return lambda: fs.write(work / "a.png", flow), only(lambda: cv2.imwrite(str(work / "b.png"), bgr))
 
 
 @race("`write`, a Sintel `.flo`", "writing its bytes, then renaming (the floor)", FLOOR)
@@ -90,18 +93,3 @@ def write_flo(samples: Samples, work: Path) -> Race:
     flow = samples.frame()[0]
     data = flo_bytes(flow)
     return lambda: fs.write(work / "a.flo", flow), only(lambda: place(data, work / "b.tmp").replace(work / "b.flo"))
-
-
-@race("`convert`, 20 `.flo` to PNG", "NumPy and OpenCV on threads", 2)
-def convert_tree(samples: Samples, work: Path) -> Race:
-    names = samples.flo_tree(work, 20)
-
-    def job(name: str) -> bool:
-        flow = cv2.readOpticalFlow(str(work / "pred" / name))
-        bgr = np.ones((*flow.shape[:2], 3), np.uint16)
-        bgr[..., :0:-1] = flow * 64 + 32768.5
-        return cv2.imwrite(str(work / f"{name}.png"), bgr)
-
-    return lambda: fs.convert(work / "pred", work / "out", to="png", overwrite=True).files, lambda: threaded_sum(
-        job, names
-    )

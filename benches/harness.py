@@ -17,6 +17,8 @@ Race = tuple[Call, ...]
 
 A third call, if there is one, is made before each timing.
 """
+FLOOR = 1 / 1.2
+"""The target against a peer that does only what cannot be avoided."""
 
 
 class Workload(NamedTuple):
@@ -48,6 +50,11 @@ def race(what: str, peer: str, target: float) -> Callable[[Any], Any]:
 def limit(what: str, target: float, unit: str) -> Callable[[Any], Any]:
     """Marks a function of (samples, scratch folder) that returns a figure, such as peak memory."""
     return _register(what, "", target, unit)
+
+
+def only(action: Callable[[], object]) -> Callable[[], None]:
+    """For a peer that has no figures to agree on."""
+    return lambda: (action(), None)[1]
 
 
 def seconds(call: Call) -> float:

@@ -21,6 +21,8 @@ CORES = _native.cores()
 F = np.float32
 Array = np.ndarray
 jit = numba.njit(fastmath=True, nogil=True, error_model="numpy")
+SCRIPT = "NumPy and Numba on threads"
+PNG_SCRIPT = "OpenCV and Numba on threads"
 
 
 @jit

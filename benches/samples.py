@@ -118,6 +118,10 @@ class Samples:
         """A prediction and its ground truth, (436, 1024, 2)."""
         return self.dense[0].pred(1), self.dense[0].gt.copy()
 
+    def kitti_flow(self) -> np.ndarray:
+        """A prediction, (375, 1242, 2)."""
+        return np.ascontiguousarray((self.sparse[0].pred[..., :0:-1] - F(32768)) / 64)
+
     def flo_pairs(self) -> Iterator[tuple[bytes, bytes]]:
         return itertools.cycle([(flo_bytes(frame.pred()), flo_bytes(frame.gt)) for frame in self.dense])
 
@@ -125,6 +129,15 @@ class Samples:
         """Writes pred/ and gt/, and returns the files' names."""
         names = [f"{index:05d}.flo" for index in range(count)]
         for name, (pred, gt) in zip(names, self.flo_pairs(), strict=False):
+            place(pred, work / "pred" / name)
+            place(gt, work / "gt" / name)
+        return names
+
+    def small_tree(self, work: Path, count: int) -> list[str]:
+        """The same with frames of 16×16, a thousand to a folder."""
+        pred, gt = (flo_bytes(flow[:16, :16]) for flow in (self.dense[0].pred(), self.dense[0].gt))
+        names = [f"{index // 1000:03d}/{index:06d}.flo" for index in range(count)]
+        for name in names:
             place(pred, work / "pred" / name)
             place(gt, work / "gt" / name)
         return names

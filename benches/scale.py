@@ -16,7 +16,6 @@ from pathlib import Path
 from harness import limit, seconds
 from peers import evaluated
 from samples import Samples, flo_bytes, place, png_bytes
-from trees import small_files
 
 from flowscore import datasets
 
@@ -123,7 +122,7 @@ def runs_memory(samples: Samples, work: Path) -> float:
 def linear_time(samples: Samples, work: Path) -> float:
     calls = {}
     for count in (10_000, 100_000):
-        small_files(samples, work / str(count), count)
+        samples.small_tree(work / str(count), count)
         calls[count] = evaluated(work / str(count) / "pred", work / str(count) / "gt")
     os.sync()
     ratios = sorted(seconds(calls[100_000]) / sum(seconds(calls[10_000]) for _ in range(10)) for _ in range(3))

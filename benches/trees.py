@@ -9,28 +9,31 @@ import subprocess
 import sys
 from pathlib import Path
 
+import cv2
 import numpy as np
-from harness import Call, Race, race
-from peers import CORES, Array, dense, evaluated, flo, kitti_kernel, png, sintel_kernel, threaded_sum
+from harness import Call, Race, only, race
+from peers import (
+    CORES,
+    PNG_SCRIPT,
+    SCRIPT,
+    Array,
+    dense,
+    evaluated,
+    flo,
+    kitti_kernel,
+    png,
+    sintel_kernel,
+    threaded_sum,
+)
 from samples import Samples, flo_bytes, place, png_bytes, stretched
 
 import flowscore as fs
 
-SCRIPT = "NumPy and Numba on threads"
-PNG_SCRIPT = "OpenCV and Numba on threads"
+COLD = "only reading them on threads (the floor)"
 
 
 def folder_script(work: Path, names: list[str], run: str = "pred") -> Call:
     return lambda: threaded_sum(lambda name: dense(flo(work / run / name), flo(work / "gt" / name)), names) / len(names)
-
-
-def small_files(samples: Samples, work: Path, count: int) -> list[str]:
-    pred, gt = (flo_bytes(flow[:16, :16]) for flow in (samples.dense[0].pred(), samples.dense[0].gt))
-    names = [f"{index // 1000:03d}/{index:06d}.flo" for index in range(count)]
-    for name in names:
-        place(pred, work / "pred" / name)
-        place(gt, work / "gt" / name)
-    return names
 
 
 @race("300 Sintel-size `.flo` pairs", SCRIPT, 1)
@@ -38,9 +41,8 @@ def flo_folders(samples: Samples, work: Path) -> Race:
     return evaluated(work / "pred", work / "gt"), folder_script(work, samples.flo_tree(work, 300))
 
 
-@race("the same, from a cold cache", "only reading them on threads (the floor)", 0.9)
-def flo_cold(samples: Samples, work: Path) -> Race:
-    paths = [work / side / name for name in samples.flo_tree(work, 100) for side in ("pred", "gt")]
+def from_cold(work: Path) -> Race:
+    paths = [path for side in ("pred", "gt") for path in sorted((work / side).iterdir())]
 
     def forget() -> None:
         for path in paths:
@@ -52,12 +54,33 @@ def flo_cold(samples: Samples, work: Path) -> Race:
         with open(path, "rb", buffering=0) as file:
             return sum(iter(lambda: file.readinto(block), 0))
 
-    return evaluated(work / "pred", work / "gt"), lambda: (threaded_sum(read, paths), None)[1], forget
+    return evaluated(work / "pred", work / "gt"), only(lambda: threaded_sum(read, paths)), forget
+
+
+@race("100 of them, from a cold cache", COLD, 0.9)
+def flo_cold(samples: Samples, work: Path) -> Race:
+    samples.flo_tree(work, 100)
+    return from_cold(work)
+
+
+@race("the same against PFM, whose rows start at the bottom", COLD, 0.9)
+def pfm_cold(samples: Samples, work: Path) -> Race:
+    for name in samples.flo_tree(work, 100):
+        fs.write((work / "gt" / name).with_suffix(".pfm"), fs.read(work / "gt" / name))
+        (work / "gt" / name).unlink()
+    return from_cold(work)
+
+
+@race("`evaluate`, one Sintel-size `.flo` pair", "NumPy and Numba", 1)
+def flo_pair(samples: Samples, work: Path) -> Race:
+    (name,) = samples.flo_tree(work, 1)
+    pred, gt = work / "pred" / name, work / "gt" / name
+    return evaluated(pred, gt), lambda: dense(flo(pred), flo(gt))
 
 
 @race("100,000 `.flo` pairs of 16×16", SCRIPT, 2)
 def small_folders(samples: Samples, work: Path) -> Race:
-    return evaluated(work / "pred", work / "gt"), folder_script(work, small_files(samples, work, 100_000))
+    return evaluated(work / "pred", work / "gt"), folder_script(work, samples.small_tree(work, 100_000))
 
 
 def pair_8k(samples: Samples, work: Path) -> list[Path]:
@@ -76,15 +99,25 @@ def flo_8k(samples: Samples, work: Path) -> Race:
     return evaluated(*paths), lambda: threaded_sum(share, range(CORES)) / CORES
 
 
-@race("the same", "`np.memmap` and Numba on threads", 1)
-def flo_8k_mapped(samples: Samples, work: Path) -> Race:
-    paths = pair_8k(samples, work)
-
+def against_mapping(paths: list[Path]) -> Race:
     def peer() -> Array:
         sides = (np.array_split(np.asarray(np.memmap(path, np.float32, "r", 12)), CORES) for path in paths)
         return threaded_sum(lambda part: dense(*part), zip(*sides, strict=True)) / CORES
 
     return evaluated(*paths), peer
+
+
+@race("the same", "`np.memmap` and Numba on threads", 1)
+def flo_8k_mapped(samples: Samples, work: Path) -> Race:
+    return against_mapping(pair_8k(samples, work))
+
+
+@race("the same, just saved by OpenCV", "`np.memmap` and Numba on threads", 1)
+def flo_8k_opencv(samples: Samples, work: Path) -> Race:
+    paths = pair_8k(samples, work)
+    for path in paths:
+        cv2.writeOpticalFlow(str(path), fs.read(path))
+    return against_mapping(paths)
 
 
 @race("500 runs of 10 frames of 128×128", SCRIPT, 1)
