@@ -32,22 +32,36 @@ pub fn copy_frame(view: &View, valid: Option<&View>, out: &mut [[f32; 2]], threa
 /// Writes `pixels` of any view to `out`.
 pub fn copy_band(view: &View, pixels: &Range<usize>, out: &mut [[f32; 2]]) {
     let Grid { sample, column, channel, .. } = view.grid;
-    // PFM's triples.
-    if sample == Sample::F32 && channel == 4 && column == 12 {
-        for (offset, place) in view.pieces(pixels) {
-            let out = &mut out[place];
-            vectorised!({
-                let (u, v) = (
-                    Strided::new(view.bytes, offset, 12, out.len()),
-                    Strided::new(view.bytes, offset + 4, 12, out.len()),
-                );
-                for (index, out) in out.iter_mut().enumerate() {
-                    *out = [u.get(index), v.get(index)];
+    // Each constant stride is compiled to shuffles of its own.
+    macro_rules! copy {
+        ($column:literal, $channel:expr) => {
+            for (offset, place) in view.pieces(pixels) {
+                let out = &mut out[place];
+                let top = vectorised!({
+                    let u = Strided::new(view.bytes, offset, $column, out.len());
+                    let v = Strided::new(view.bytes, offset + $channel, $column, out.len());
+                    let mut top = 0;
+                    for (index, out) in out.iter_mut().enumerate() {
+                        let (u, v) = (u.get(index), v.get(index));
+                        (*out, top) = ([u, v], top.max(rank(u)).max(rank(v)));
+                    }
+                    top
+                });
+                if top > rank(UNKNOWN_BEYOND) {
+                    void_unknown(out);
                 }
-            });
-        }
-        return void_unknown(out);
+            }
+        };
     }
+    match (sample, column, channel) {
+        (Sample::F32, 4, _) => copy!(4, channel),
+        // PFM's triples.
+        (Sample::F32, 12, 4) => copy!(12, 4),
+        _ => copy_by_strips(view, pixels, out),
+    }
+}
+
+fn copy_by_strips(view: &View, pixels: &Range<usize>, out: &mut [[f32; 2]]) {
     let mut stage = Stage::<f32>::default();
     for (strip, out) in strips(pixels).zip(out.chunks_mut(STRIP)) {
         match stage.strip(view, &strip) {
@@ -60,14 +74,19 @@ pub fn copy_band(view: &View, pixels: &Range<usize>, out: &mut [[f32; 2]]) {
     void_unknown(out);
 }
 
+/// Without their signs, floats order as their bits do, with NaN on top. A maximum of integers vectorises.
+#[inline(always)]
+fn rank(value: f32) -> u32 {
+    value.abs().to_bits()
+}
+
 pub fn all_known(pairs: &[[f32; 2]]) -> bool {
-    // Without their signs, floats order as their bits do, with NaN on top. A maximum of integers vectorises.
     let top = vectorised!(pairs.as_flattened().iter().fold(
         0,
         #[inline(always)]
-        |top, value| top.max(value.abs().to_bits())
+        |top, value| top.max(rank(*value))
     ));
-    top <= UNKNOWN_BEYOND.to_bits()
+    top <= rank(UNKNOWN_BEYOND)
 }
 
 pub fn void_unknown(pairs: &mut [[f32; 2]]) {

@@ -58,9 +58,8 @@ impl<'a> Tallier<'a> {
         }
         if tally.sums.error.is_nan() {
             let is_hole = |pixel: &usize| is_set(&marks.scored, *pixel) && errors[*pixel].into().is_nan();
-            let mut holes = (0..band.pixels.len()).filter(is_hole);
-            tally.first_hole = holes.next().map(|pixel| band.pixels.start + pixel);
-            tally.holes = 1 + holes.count() as u64;
+            tally.first_hole = (0..band.pixels.len()).find(is_hole).map(|pixel| band.pixels.start + pixel);
+            tally.holes = tally.sums.pixels - count_within(errors, f32::INFINITY.into());
         }
         let above = |limit: &f32| (tally.sums.pixels - count_within(errors, (*limit).into())) as f64;
         tally.extra = thresholds.iter().map(above).collect();
