@@ -132,7 +132,10 @@ impl Flow {
 
     /// The same for the whole frame.
     pub fn copy_to(&self, out: &mut [[f32; 2]], threads: Option<usize>) -> Result<()> {
-        let mut bands: Vec<_> = self.size().bands().zip(out.chunks_mut(BAND)).collect();
+        const AT_ONCE: usize = 2 * BAND;
+        let numbered = out.chunks_mut(AT_ONCE).enumerate();
+        let mut bands: Vec<_> =
+            numbered.map(|(index, out)| (index * AT_ONCE..index * AT_ONCE + out.len(), out)).collect();
         if self.grid.row < 0 {
             bands.reverse();
         }

@@ -1,6 +1,10 @@
 //! Bilinear resampling, with pixel centres at half steps, as OpenCV's `INTER_LINEAR` and PyTorch's `align_corners=False`.
 
-use crate::{Result, Size, flow::Flow, simd::{level, vectorised}};
+use crate::{
+    Result, Size,
+    flow::Flow,
+    simd::{level, vectorised},
+};
 use fearless_simd::{dispatch, f32x4, f32x8, f64x4, prelude::*};
 
 /// For some new columns: the old one at or before each, and the weight of the next for u and for v.
@@ -21,7 +25,10 @@ fn blend(first: f32, second: f32, weight: f32) -> f32 {
 /// `flow` at the size `wanted`, with u rescaled by the width and v by the height.
 pub fn resized(flow: &Flow, wanted: Size) -> Result<Flow> {
     let (size, source) = (flow.size(), flow.to_pairs()?);
-    let (columns, weights): (Vec<_>, Vec<_>) = (0..wanted.width).map(|x| tap(x, size.width, wanted.width)).map(|(column, weight)| (column, [weight; 2])).unzip();
+    let (columns, weights): (Vec<_>, Vec<_>) = (0..wanted.width)
+        .map(|x| tap(x, size.width, wanted.width))
+        .map(|(column, weight)| (column, [weight; 2]))
+        .unzip();
     let factors = [wanted.width as f32 / size.width as f32, wanted.height as f32 / size.height as f32];
     Ok(Flow::computed(wanted, move |pixels, out| {
         let mut blended = Vec::new();
