@@ -1,4 +1,5 @@
 import io
+import itertools
 import os
 import pickle
 import struct
@@ -293,6 +294,18 @@ def test_numpy_files_score_as_flo(tmp_path, data):
     assert_array_equal(fs.read(path), EXACT, strict=True)
     gt = made.flo(tmp_path / "gt.flo", EXACT + 0.3)
     made.assert_same_bits(fs.evaluate(path, gt), fs.evaluate(made.flo(tmp_path / "a.flo", EXACT), gt))
+
+
+@pytest.mark.parametrize("size", [(1, 40_001), (40_001, 1), (131, 397)], ids=str)
+@pytest.mark.parametrize("dtype", ["<f2", "<f4", ">f4", "<f8"])
+def test_npy_files_that_are_read_in_bands(tmp_path, size, dtype):
+    flow = made.pair(0, *size)[0].astype(dtype)
+    flow[-1, -1, 1] = np.inf
+    expected = made.without(flow.astype(np.float32), np.isinf(flow[..., 1]))
+    for axes, order in itertools.product([(0, 1, 2), (2, 0, 1)], "CF"):
+        np.save(path := tmp_path / "a.npy", flow.transpose(axes).copy(order))
+        assert_array_equal(fs.read(path), expected)
+        assert fs.evaluate(path, made.flo(tmp_path / "gt.flo", expected)).metrics["aee"] == 0
 
 
 def test_npz_with_a_valid_mask(tmp_path):

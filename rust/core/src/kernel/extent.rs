@@ -43,8 +43,8 @@ impl Extent {
 #[inline(always)]
 fn measure<S: Simd>(simd: S, view: &View, pixels: &Range<usize>) -> Extent {
     let (width, mut stage) = (LaneSum::<S, f32>::WIDTH, Stage::<f32>::default());
-    let (mut least, mut greatest): ([Vector<S, f32>; 3], [Vector<S, f32>; 3]) =
-        ([splat(simd, f64::INFINITY); 3], [splat(simd, f64::NEG_INFINITY); 3]);
+    let infinity: Vector<S, f32> = splat(simd, f64::INFINITY);
+    let (mut least, mut greatest) = ([infinity; 3], [-infinity; 3]);
     let (mut count, mut total) = (Counter::<S, f32>::new(simd), Total::default());
     for pixels in strips(pixels) {
         let (strip, mut sum) = (stage.strip(view, &pixels), LaneSum::<S, f32>::new(simd));
