@@ -81,6 +81,7 @@ MAKERS = {
     "tar": shell("tar cf {0}.tar {0}"),
     "tar gzip": shell("tar czf {0}.tgz -C {0} ."),
     "tar gzip padded": shell("(tar c {0} | gzip ; head -c 999 /dev/zero) > {0}.tar.gz"),
+    "tar gzip padded by a byte": shell("(tar c {0} | gzip ; head -c 1 /dev/zero) > {0}.tar.gz"),
     "tar gzip in pieces": shell("tar c {0} | split -b 30000 --filter=gzip > {0}.tar.gz"),
     "tar zstd": shell("tar c {0} | zstd --long=28 > {0}.tar.zst"),
     "tar xz": shell("tar c {0} | xz > {0}.tar.xz"),
