@@ -6,13 +6,13 @@ import io
 import itertools
 import math
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 
 from flowscore import _native
+from flowscore._parallel import ahead
 from flowscore.errors import FormatError, needs_extra
 
 with needs_extra("hdf5", "the .flo5 format"):
@@ -102,8 +102,8 @@ def encode(flow: Any, threads: int) -> bytes:
 
     # In memory, so that a full disk is an ordinary error of a later write, not one from within HDF5.
     image = io.BytesIO()
-    with h5py.File(image, "w") as file, ThreadPoolExecutor(threads) as pool:
+    with h5py.File(image, "w") as file:
         dataset = file.create_dataset("flow", flow.shape, "<f4", chunks=shape, compression="gzip", compression_opts=5)
-        for corner, packed in zip(corners, pool.map(pack, corners), strict=True):
+        for corner, packed in zip(corners, ahead(pack, corners, threads), strict=True):
             dataset.id.write_direct_chunk(corner, packed)
     return image.getvalue()

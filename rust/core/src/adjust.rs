@@ -67,7 +67,8 @@ impl Adjust {
         Err(Fault::Shape(format!("the prediction is {found}, but the ground truth needs {wanted}: {advice}")).into())
     }
 
-    /// Nothing but a prediction that is resized is held whole: the rest is done band by band as it is scored.
+    /// The changes are made band by band as the flow is scored. It is read whole first only to be resized, or if its
+    /// file would have to be read backwards.
     pub fn apply(&self, mut flow: Flow, wanted: Size) -> Result<Flow> {
         if let Some(unpad) = self.unpad.filter(|_| is_padded(flow.size(), wanted)) {
             flow = flow.rearranged(|grid| cropped(grid, wanted, unpad));

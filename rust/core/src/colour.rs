@@ -4,11 +4,11 @@ use crate::{
     Result, Size,
     kernel::{Extent, angle::atan2, stage::Stage},
     mask::{band_bits, is_set},
-    pool,
+    pool::{self, by_bands},
     simd::vectorised,
-    view::{BAND, STRIP, View, is_known, strips},
+    view::{STRIP, View, is_known, strips},
 };
-use std::{f32::consts::PI, ops::Range};
+use std::f32::consts::PI;
 
 pub type Rgb = [u8; 3];
 
@@ -49,16 +49,6 @@ pub fn top_speed(flow: &View, threads: Option<usize>) -> f32 {
     let bands =
         pool::map(pool::threads_for(size.pixels(), threads), size.bands(), |pixels| Extent::of_band(flow, &pixels));
     bands.iter().fold(0.0, |top, band| top.max(band.greatest[2]))
-}
-
-fn by_bands<R: Send>(
-    size: Size,
-    out: &mut [Rgb],
-    threads: Option<usize>,
-    paint: impl Fn(Range<usize>, &mut [Rgb]) -> R + Sync,
-) -> Vec<R> {
-    let bands = size.bands().zip(out.chunks_mut(BAND));
-    pool::map(pool::threads_for(size.pixels(), threads), bands, |(pixels, out)| paint(pixels, out))
 }
 
 /// Middlebury's colour wheel: hue for direction, full saturation at the speed `scale`, and darker beyond it.

@@ -6,15 +6,13 @@ use crate::{
     mask::band_bits,
     pool,
     simd::vectorised,
-    view::{BAND, Grid, STRIP, Sample, Strided, UNKNOWN_BEYOND, View, is_known, strips},
+    view::{Grid, STRIP, Sample, Strided, UNKNOWN_BEYOND, View, is_known, strips},
 };
 use std::{hint::select_unpredictable, ops::Range};
 
 /// Writes a whole frame to `out`. Where `valid` is zero, the flow becomes unknown.
 pub fn copy_frame(view: &View, valid: Option<&View>, out: &mut [[f32; 2]], threads: Option<usize>) -> Result<()> {
-    let size = view.grid.size;
-    let bands = size.bands().zip(out.chunks_mut(BAND));
-    let outcomes = pool::map(pool::threads_for(size.pixels(), threads), bands, |(pixels, out)| {
+    let outcomes = pool::by_bands(view.grid.size, out, threads, |pixels, out| {
         copy_band(view, &pixels, out);
         if let Some(valid) = valid {
             let (bits, nan) = (band_bits(valid, &pixels)?, bytemuck::cast::<_, u64>([f32::NAN; 2]));
@@ -48,7 +46,7 @@ pub fn copy_band(view: &View, pixels: &Range<usize>, out: &mut [[f32; 2]]) {
                     top
                 });
                 if top > rank(UNKNOWN_BEYOND) {
-                    void_unknown(out);
+                    void_each(out);
                 }
             }
         };
@@ -91,9 +89,13 @@ pub fn all_known(pairs: &[[f32; 2]]) -> bool {
 
 pub fn void_unknown(pairs: &mut [[f32; 2]]) {
     if !all_known(pairs) {
-        vectorised!(for [u, v] in pairs {
-            let known = is_known(*u, *v);
-            (*u, *v) = (if known { *u } else { f32::NAN }, if known { *v } else { f32::NAN });
-        });
+        void_each(pairs);
     }
+}
+
+fn void_each(pairs: &mut [[f32; 2]]) {
+    vectorised!(for [u, v] in pairs {
+        let known = is_known(*u, *v);
+        (*u, *v) = (if known { *u } else { f32::NAN }, if known { *v } else { f32::NAN });
+    });
 }

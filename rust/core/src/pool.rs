@@ -1,7 +1,8 @@
 //! Threads: a private pool for short work, and crews for long work.
 
-use crate::view::BAND;
+use crate::view::{BAND, Size};
 use rayon::{ThreadPool, ThreadPoolBuilder};
+use std::ops::Range;
 use std::sync::{
     Arc, Mutex,
     atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed},
@@ -95,6 +96,16 @@ pub fn map<I: Send, R: Send>(
     });
     drop(shares);
     results.into_iter().flatten().collect()
+}
+
+/// [`map`] over the bands of a frame, each with its part of `out`, which has one value for each pixel.
+pub fn by_bands<T: Send, R: Send>(
+    size: Size,
+    out: &mut [T],
+    limit: Option<usize>,
+    work: impl Fn(Range<usize>, &mut [T]) -> R + Sync,
+) -> Vec<R> {
+    map(threads_for(size.pixels(), limit), size.bands().zip(out.chunks_mut(BAND)), |(pixels, out)| work(pixels, out))
 }
 
 /// Keeps a value on cache lines of its own.

@@ -11,7 +11,7 @@ use crate::{
     pool,
     simd::vectorised,
     source::Blob,
-    view::{BAND, Packing, STRIP, Sample, View, is_known, strips},
+    view::{Packing, STRIP, Sample, View, is_known, strips},
 };
 use png::ColorType;
 use std::{io::Write, ops::Range};
@@ -64,8 +64,8 @@ pub fn write_flow(out: &mut dyn Write, flow: &View, writing: Writing) -> Result<
     let (packing, threads) =
         (writing.encoding.packing(size, false), pool::threads_for(size.pixels(), Some(writing.threads)));
     let mut rgb = Buffer::new(6 * size.pixels())?;
-    let bands = size.bands().zip(rgb.values_mut().chunks_mut(BAND));
-    let beyond: u64 = pool::map(threads, bands, |(pixels, out)| pack(flow, &pixels, packing, out)).iter().sum();
+    let pack_band = |pixels, out: &mut _| pack(flow, &pixels, packing, out);
+    let beyond: u64 = pool::by_bands(size, rgb.values_mut(), Some(threads), pack_band).iter().sum();
     let [u, v] = packing.step.map(|step| packing.zero * step);
     ensure!(
         beyond == 0 || writing.clamp,
