@@ -64,7 +64,7 @@ impl Source {
     fn pictures(&self, py: Python, names: Vec<OsString>, threads: Threads) -> PyResult<Vec<bool>> {
         watching(py, None, |progress| {
             let (found, queue) = (Mutex::new(vec![false; names.len()]), Mutex::new(names.iter().enumerate()));
-            pool::crew(threads.0.min(names.len() / 64), || {
+            pool::crew(threads.0.min(names.len() / 64), &|| {
                 let next = || queue.lock().unwrap().next().filter(|_| progress.check().is_ok());
                 while let Some((index, name)) = next() {
                     if self.0.with(name, progress, |mut blob| blob.head()).is_ok_and(|head| format::is_picture(&head)) {

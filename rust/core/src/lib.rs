@@ -23,6 +23,7 @@ pub mod pool;
 mod progress;
 mod resize;
 pub mod run;
+mod seats;
 pub mod simd;
 pub mod source;
 pub mod tallier;

@@ -77,13 +77,13 @@ impl Job {
         progress: &Progress,
     ) -> Result<Vec<Result<Vec<f64>>>> {
         let sheets: Vec<_> = runs.iter().map(|_| Mutex::new(Sheet { rows: Vec::new(), failure: None })).collect();
-        let (workers, next) = (threads.clamp(1, self.frames.len().max(1)), AtomicUsize::new(0));
-        crew(workers, || {
+        let next = AtomicUsize::new(0);
+        crew(if self.frames.len() > 1 { threads } else { 1 }, &|| {
             while let frame = next.fetch_add(1, Relaxed)
                 && frame < self.frames.len()
                 && progress.check().is_ok()
             {
-                self.score_frame(frame, runs, &sheets, threads / workers, progress);
+                self.score_frame(frame, runs, &sheets, threads, progress);
             }
         });
         progress.check()?;
@@ -158,7 +158,7 @@ impl Job {
             Mutex::new((0..streams.len()).map(|stream| (stream, sender.clone())).collect::<Vec<_>>().into_iter());
         let receiver = Mutex::new(receiver);
         drop(sender);
-        crew(threads, || {
+        crew(threads, &|| {
             let next_stream = || unread.lock().unwrap().next();
             while let Some((stream, sender)) = next_stream() {
                 let (archive, pick) = streams[stream];
