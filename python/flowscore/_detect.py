@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from flowscore import datasets
 from flowscore._text import count, some
-from flowscore._tree import Tree, stem
+from flowscore._tree import Tree, stem, without
 from flowscore.datasets import Dataset
 from flowscore.datasets.base import Fields
 from flowscore.datasets.generic import Generic
@@ -22,8 +22,10 @@ class Found(NamedTuple):
     dataset: type[Dataset]
     root: str
     """The folder that the dataset's other paths start from, as a member of the tree's source."""
-    files: dict[str, tuple[str, Fields]]
-    """For each frame id, the member with its flow and what its name says."""
+    files: dict[str, str]
+    """For each frame id, the member with its flow."""
+    fields: dict[str, Fields]
+    """For each frame id of a benchmark, what the name of that member says."""
     notes: list[str]
     laid_out: bool = True
     """False for a single file that is to be scored by the dataset's rules, but is not named as one of its frames."""
@@ -71,23 +73,25 @@ def _copies(tree: Tree, dataset: type[Dataset], renamed: bool = False) -> Iterat
     if renamed and not tree.root.endswith("flow_noc/"):
         above, slash, _ = tree.root[:-1].rpartition("/")
         seen_as = f"{above}{slash}{dataset.layout.split('/')[-2 - dataset.depth]}/"
-    roots: dict[str, dict[str, tuple[str, Fields]]] = {}
+    copies: dict[str, Found] = {}
     for folder, names in tree.by_folder.items():
         deep_enough = tree.single or folder.count("/") >= dataset.depth
         if deep_enough and (where := folder_pattern.search(seen_as + folder)):
-            for name in names:
+            root = where.string[: where.start()]
+            found = copies.setdefault(root, Found(dataset, root, {}, {}, []))
+            for name in filter(file_pattern.match, names):
                 if what := file_pattern.fullmatch(stem(name)):
                     fields = where.groupdict() | what.groupdict()
-                    files = roots.setdefault(where.string[: where.start()], {})
-                    _add(files, frame_id(fields), tree, folder + name, fields)
-    return (Found(dataset, root, files, []) for root, files in roots.items())
+                    found.fields[frame := frame_id(fields)] = fields
+                    _add(found.files, frame, tree, folder + name)
+    return (found for found in copies.values() if found.files)
 
 
-def _add(files: dict[str, tuple[str, Fields]], frame: str, tree: Tree, name: str, fields: Fields) -> None:
+def _add(files: dict[str, str], frame: str, tree: Tree, name: str) -> None:
     if frame in files:
-        first = files[frame][0].removeprefix(tree.root)
+        first = files[frame].removeprefix(tree.root)
         raise DatasetError(f"{tree.path}: frame {frame} has two ground-truth files, {first} and {name}; remove one")
-    files[frame] = tree.root + name, fields
+    files[frame] = tree.root + name
 
 
 def _is_genuine(tree: Tree, found: Found) -> bool:
@@ -102,17 +106,17 @@ def _is_genuine(tree: Tree, found: Found) -> bool:
 def _generic(tree: Tree, threads: int) -> Found:
     names = tree.names or []
     pictures = set() if tree.single else tree.pictures(names, threads)
-    names = [name for name in names if name not in pictures]
+    names = without(names, pictures)
     if not names:
         raise _nothing(tree, "flow files (.flo, 16-bit RGB .png, .pfm, .npy, .npz, .flo5)", len(pictures))
     # An archive of a folder has that folder's name before every member.
     top = names[0][: names[0].find("/") + 1] if tree.file and not tree.root else ""
-    top = top if all(name.startswith(top) for name in names) else ""
-    files: dict[str, tuple[str, Fields]] = {}
+    top = top if names[-1].startswith(top) else ""
+    files: dict[str, str] = {}
     for name in names:
-        _add(files, stem(name).removeprefix(top), tree, name, {})
+        _add(files, stem(name).removeprefix(top), tree, name)
     notes = [f"ground truth ignored as pictures or masks: {some(sorted(pictures), 3)}"] if pictures else []
-    return Found(Generic, tree.root, files, notes)
+    return Found(Generic, tree.root, files, {}, notes)
 
 
 def _nothing(tree: Tree, sought: str, pictures: int = 0) -> DatasetError:

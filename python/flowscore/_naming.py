@@ -6,7 +6,6 @@ import re
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from functools import lru_cache
-from typing import NamedTuple
 
 from flowscore._tree import is_flow_name, stem
 from flowscore.datasets import Dataset
@@ -19,13 +18,11 @@ _FIELDS = {
     "*": "[^/]*?",
 }
 
+Guess = tuple[str, str, str]
+"""The folders above the run's own layout, in which different runs differ; the pass, or nothing; and the frame.
 
-class Guess(NamedTuple):
-    wrapper: str
-    """The folders above the run's own layout. Files with different ones belong to different runs."""
-    part: str
-    """The pass, or nothing."""
-    frame: str
+A plain tuple, because the garbage collector would go through a named one for each file again and again.
+"""
 
 
 class Namer:
@@ -56,14 +53,14 @@ class Namer:
         if not self.dataset.prediction and "index" not in match.groupdict():
             return self._by_path(wrapper + frame)
         wrapper, part = _split_pass(wrapper, match[0].rpartition("/")[0], self.dataset.passes)
-        return None if part and self._part not in (None, part) else Guess(wrapper, part or self._part or "", frame)
+        return None if part and self._part not in (None, part) else (wrapper, part or self._part or "", frame)
 
     def loose(self, text: str) -> tuple[str, str]:
         """The pass and the id of a frame that someone has named by a path, an id or a number; else `text` itself."""
         if self._regex is None:
             return "", stem(text)
         if guess := self.guess("", text.replace("\\", "/").removesuffix(".ppm")):
-            return guess.part, guess.frame
+            return guess[1:]
         with suppress(KeyError, ValueError):
             return self._part or "", self.dataset.frame_id({"frame": text})
         return self._part or "", text
@@ -86,12 +83,12 @@ class Namer:
 
     def _by_path(self, path: str) -> Guess:
         """The longest end of `path` that is a frame's id."""
-        start = 0
-        while path[start:] not in self.known:
-            start = path.find("/", start) + 1
-            if not start:
-                break
-        return Guess(path[:start], "", path[start:])
+        frame = path
+        while frame not in self.known:
+            _, slash, frame = frame.partition("/")
+            if not slash:
+                return "", "", path
+        return path[: len(path) - len(frame)], "", frame
 
 
 @lru_cache(maxsize=256)

@@ -83,8 +83,9 @@ class Job:
         cls,
         spec: Spec,
         source: Source,
-        frames: Sequence[tuple[Sequence[str], Sequence[str], str | None]],
-        mask_channels: Sequence[int],
+        flows: Sequence[Sequence[str]],
+        masks: Sequence[tuple[int, Sequence[str]]],
+        excluded: Sequence[str],
         reading: object,
     ) -> Job: ...
     def score_indexed(

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterable
+from collections import defaultdict
+from collections.abc import Callable, Collection
+from itertools import compress, repeat
 from typing import NamedTuple
 
-from flowscore._naming import Guess, Namer
+from flowscore._naming import Namer
 from flowscore._text import count, some
 from flowscore.errors import PairingError
 
@@ -17,7 +19,7 @@ class Listing(NamedTuple):
     context: str
     """The folders above the names."""
     names: list[str]
-    pictures: Callable[[Iterable[str]], set[str]]
+    pictures: Callable[[list[str]], set[str]]
     """Picks out the names that are pictures."""
 
 
@@ -32,36 +34,46 @@ class Pairing(NamedTuple):
 
 def pair(listing: Listing, namer: Namer, wanted: Collection[str]) -> Pairing:
     """Finds the predictions for the frames `wanted`."""
-    guesses = [(name, guess) for name in listing.names if (guess := namer.guess(listing.context, name))]
-    pictures = listing.pictures(name for name, _ in guesses)
-    guesses = [(name, guess) for name, guess in guesses if name not in pictures]
-    spare = [(name, guess) for name, guess in guesses if guess.frame not in namer.known]
-    for name, guess in spare:
-        if numbering := namer.misnumbered(guess.frame):
-            raise PairingError(
-                f"{listing.path}: the frames seem to be numbered one off: there is {name}, but {numbering}"
-            )
-    usable = [(name, guess) for name, guess in guesses if guess.frame in wanted]
-    _check_one_run(listing, usable)
-    parts: dict[str, dict[str, str]] = {}
-    for name, guess in usable:
-        frames = parts.setdefault(guess.part, {})
-        if (first := frames.get(guess.frame)) == name:
-            raise PairingError(f"{listing.path}: the archive holds {name} more than once; make it again")
-        if first:
-            advice = "remove one, or pick one kind with --pattern, as in --pattern '{frame}.flo'"
-            raise PairingError(f"{listing.path}: frame {guess.frame} has two predictions, {first} and {name}; {advice}")
-        frames[guess.frame] = name
-    return Pairing(dict(sorted(parts.items())), sorted(pictures), [name for name, _ in spare])
-
-
-def _check_one_run(listing: Listing, guesses: list[tuple[str, Guess]]) -> None:
+    guesses = list(map(namer.guess, repeat(listing.context), listing.names))
+    pictures = listing.pictures(list(compress(listing.names, guesses)))
     # Files outside any pass are another run than those inside one.
-    runs = list({(guess.wrapper, bool(guess.part)): name for name, guess in reversed(guesses)}.values())
+    runs: dict[tuple[str, bool], str] = {}
+    parts: dict[str, dict[str, str]] = defaultdict(dict)
+    spare, repeated = [], []
+    for name, guess in zip(listing.names, guesses, strict=True):
+        if not guess or name in pictures:
+            continue
+        wrapper, part, frame = guess
+        if frame in wanted:
+            runs.setdefault((wrapper, bool(part)), name)
+            if frame in parts[part]:
+                repeated.append((frame, parts[part][frame], name))
+            parts[part][frame] = name
+        elif frame not in namer.known:
+            _check_numbering(listing, name, namer.misnumbered(frame))
+            spare.append(name)
     if len(runs) > 1:
-        first, second = sorted(runs)[:2]
-        advice = "name the folder of one, or give each folder as a PRED of its own"
-        raise PairingError(f"{listing.path}: this holds more than one run, as in {first} and {second}; {advice}")
+        raise _several_runs(listing, *sorted(runs.values())[:2])
+    if repeated:
+        raise _repeated(listing, *repeated[0])
+    return Pairing(dict(sorted(parts.items())), sorted(pictures), spare)
+
+
+def _check_numbering(listing: Listing, name: str, numbering: str | None) -> None:
+    if numbering:
+        raise PairingError(f"{listing.path}: the frames seem to be numbered one off: there is {name}, but {numbering}")
+
+
+def _several_runs(listing: Listing, first: str, second: str) -> PairingError:
+    advice = "name the folder of one, or give each folder as a PRED of its own"
+    return PairingError(f"{listing.path}: this holds more than one run, as in {first} and {second}; {advice}")
+
+
+def _repeated(listing: Listing, frame: str, first: str, second: str) -> PairingError:
+    if first == second:
+        return PairingError(f"{listing.path}: the archive holds {first} more than once; make it again")
+    advice = "remove one, or pick one kind with --pattern, as in --pattern '{frame}.flo'"
+    return PairingError(f"{listing.path}: frame {frame} has two predictions, {first} and {second}; {advice}")
 
 
 def nothing_paired(listing: Listing, pairing: Pairing, example: str) -> PairingError:
@@ -71,8 +83,12 @@ def nothing_paired(listing: Listing, pairing: Pairing, example: str) -> PairingE
 
 
 def check_complete(listing: Listing, pairing: Pairing, part: str, wanted: list[str], mix_up: str) -> None:
-    """`mix_up` is told if just the last frames are missing, as they are in a run for a smaller dataset."""
-    if missing := [frame for frame in wanted if frame not in pairing.parts[part]]:
+    """`wanted` holds all of the part's frames.
+
+    `mix_up` is told if just the last ones are missing, as they are in a run for a smaller dataset.
+    """
+    if len(predicted := pairing.parts[part]) < len(wanted):
+        missing = [frame for frame in wanted if frame not in predicted]
         which = f"{len(missing)} of {count(len(wanted), f'{part} frame'.strip())}: {some(missing)}{_ignored(pairing)}"
         doubt = f" ({mix_up})" if mix_up and missing == wanted[-len(missing) :] else ""
         raise PairingError(f"{listing.path}: no prediction for {which}{doubt}; --partial scores the rest")

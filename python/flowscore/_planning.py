@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
@@ -11,7 +10,7 @@ from flowscore._pairing import Listing, check_complete, nothing_paired, pair
 from flowscore._runs import Run
 from flowscore._stamps import stamp
 from flowscore._text import count, some
-from flowscore._tree import Tree
+from flowscore._tree import Tree, ending_in
 from flowscore._truth import Truth
 
 Member = tuple[int, str]
@@ -33,7 +32,7 @@ class Planner:
         """Plans for the frames `truth.ids[start::step]`. With `stamped`, plans record the state of their files."""
         self.truth, self.threads, self._stamped = truth, threads, stamped
         self.numbers = range(len(truth.ids))[stride[0] :: stride[1]]
-        self._number_by_id = {frame: number for number, frame in enumerate(truth.ids)}
+        self._ids = truth.ids[stride[0] :: stride[1]]
         self._archives: dict[str, _native.Source] = {}
 
     def open(self, run: Run) -> Tree:
@@ -49,11 +48,14 @@ class Planner:
     def inputs(self, tree: Tree) -> dict[str, Any]:
         return {"pred": stamp(tree), "gt": self._gt_stamp} if self._stamped else {}
 
+    @cached_property
+    def _number_by_id(self) -> dict[str, int]:
+        return dict(zip(self._ids, self.numbers, strict=True))
+
     def number_of(self, context: str, name: str) -> int | None:
         """The frame to score a file against, if any."""
         guess = self.truth.namer.guess(context, name)
-        number = self._number_by_id.get(guess.frame) if guess else None
-        return number if number is not None and number in self.numbers else None
+        return self._number_by_id.get(guess[-1]) if guess else None
 
     def plan(self, run: Run) -> Plan:
         """For a run that can be listed."""
@@ -71,7 +73,7 @@ class Planner:
 
     def paired(self, run: Run, source: _native.Source, root: str, listing: Listing, inputs: dict[str, Any]) -> Plan:
         truth = self.truth
-        pairing = pair(listing, truth.namer, self._number_by_id)
+        pairing = pair(listing, truth.namer, truth.counted)
         if not pairing.parts:
             example = truth.options.get("pattern") or f"{truth.dataset.saved_name(truth.ids[0])}.flo"
             raise nothing_paired(listing, pairing, example)
@@ -80,9 +82,9 @@ class Planner:
             wanted, expected[part] = truth.wanted(names)
             if "partial" not in truth.options:
                 check_complete(listing, pairing, part, wanted, truth.dataset.mix_up())
-            numbered = sorted((self._number_by_id[frame], root + name) for frame, name in names.items())
-            members[part] = [member for member in numbered if member[0] in self.numbers]
-        notes = self._encoding_notes(name for names in pairing.parts.values() for name in names.values())
+            found = zip(self.numbers, map(names.get, self._ids), strict=True)
+            members[part] = [(number, root + name) for number, name in found if name]
+        notes = self._encoding_notes([name for names in pairing.parts.values() for name in names.values()])
         if pairing.spare:
             spare = count(len(pairing.spare), "prediction")
             notes.append(f"{spare} without ground truth not scored: {some(pairing.spare, 3)}")
@@ -90,18 +92,14 @@ class Planner:
 
     @cached_property
     def _truth_has_png(self) -> bool:
-        return _any_png(self.truth.members())
+        return bool(ending_in(self.truth.flows[0], ".png"))
 
-    def _encoding_notes(self, names: Iterable[str]) -> list[str]:
+    def _encoding_notes(self, names: list[str]) -> list[str]:
         """Names the PNG encodings that neither the user nor the benchmark has settled."""
         dataset, options, notes = self.truth.dataset, self.truth.options, []
         if dataset.name == "generic" and "gt_encoding" not in options and self._truth_has_png:
             notes.append("ground-truth PNGs were read with the kitti encoding; --gt-encoding names another")
-        if not dataset.layout.endswith(".png") and "pred_encoding" not in options and _any_png(names):
+        if not dataset.layout.endswith(".png") and "pred_encoding" not in options and ending_in(names, ".png"):
             assumed = options.get("gt_encoding", "kitti")
             notes.append(f"predicted PNGs were read with the {assumed} encoding; --pred-encoding names another")
         return notes
-
-
-def _any_png(names: Iterable[str]) -> bool:
-    return any(name[-4:].lower() == ".png" for name in names)

@@ -52,7 +52,7 @@ class Scorer:
         self.planner, self.truth = planner, planner.truth
         truth, dataset, options = self.truth, self.truth.dataset, self.truth.options
         spec = _native.Spec(dataset, options["rule"], [mask.name for mask in truth.masks], options.get("max_flow"))
-        self.columns = [prefix + name for prefix in ("", "noc.")[: len(truth.files[0][0])] for name in spec.columns()]
+        self.columns = [prefix + name for prefix in ("", "noc.")[: len(truth.flows)] for name in spec.columns()]
         gt_encoding = options.get("gt_encoding", None if dataset.name == "generic" else "kitti")
         reading = Reading(
             gt_encoding,
@@ -63,7 +63,8 @@ class Scorer:
             options.get("scale"),
             "resize" in options,
         )
-        self.job = _native.Job(spec, truth.tree.source, truth.files, [mask.channels for mask in truth.masks], reading)
+        masks = [(mask.channels, members) for mask, members in truth.masks.items()]
+        self.job = _native.Job(spec, truth.tree.source, truth.flows, masks, truth.excluded, reading)
 
     def score(self, runs: Sequence[Run], tick: Tick | None = None) -> list[Outcome]:
         """The runs' outcomes, in order. A glob into a compressed tar has one for each match."""

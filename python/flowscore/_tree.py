@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import posixpath
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import cached_property
 
 from flowscore import _native
@@ -28,9 +28,19 @@ def is_flow_name(name: str) -> bool:
     return name.lower().endswith(_ENDINGS)
 
 
+def ending_in(names: Collection[str], *endings: str) -> list[str]:
+    """Those of `names` that have one of the endings, in any case. Mostly none has, which one search of all shows."""
+    text = "".join(names).lower()
+    return [name for name in names if name.lower().endswith(endings)] if any(map(text.__contains__, endings)) else []
+
+
+def without(names: list[str], unwanted: Collection[str]) -> list[str]:
+    return [name for name in names if name not in unwanted] if unwanted else names
+
+
 def stem(name: str) -> str:
     """A path without its extension, if that is a flow file's or an archive's."""
-    return name.rpartition(".")[0] if is_flow_name(name) else _ARCHIVE.sub("", name)
+    return name.rpartition(".")[0] if name.lower().endswith(_ENDINGS) else _ARCHIVE.sub("", name)
 
 
 def slashed(path: Path) -> str:
@@ -83,9 +93,9 @@ class Tree:
             self._take_single(outer)
 
     def _take(self, names: list[str]) -> None:
-        self.names = []
-        for name in sorted(names):
-            (self.names if is_flow_name(name) else self.other_names).append(name)
+        names.sort()
+        self.other_names = [name for name in names if not name.lower().endswith(_ENDINGS)]
+        self.names = without(names, set(self.other_names))
 
     def _take_single(self, member: str) -> None:
         folder, name = posixpath.split(member)
@@ -118,9 +128,9 @@ class Tree:
         """What messages call one of the names."""
         return f"{self.file}/{self.root}{name}" if self.file else self.root + name
 
-    def pictures(self, names: Iterable[str], threads: int) -> set[str]:
+    def pictures(self, names: list[str], threads: int) -> set[str]:
         """Those of `names` that are pictures or masks, which tools save beside their flow."""
-        doubtful = [name for name in names if name.lower().endswith((".png", ".npy"))]
+        doubtful = ending_in(names, ".png", ".npy")
         found = self.source.pictures([self.root + name for name in doubtful], threads) if doubtful else []
         return {name for name, is_picture in zip(doubtful, found, strict=True) if is_picture}
 

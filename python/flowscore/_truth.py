@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable
-from itertools import repeat
 
 from flowscore._detect import detect
 from flowscore._naming import Namer
 from flowscore._text import count, some
 from flowscore._tree import Tree
-from flowscore.datasets.base import Mask
 from flowscore.errors import DatasetError
 from flowscore.options import Checked, Path
 
@@ -22,8 +20,10 @@ class Truth:
         options: The caller's, with the dataset, the split and the rule filled in.
         in_split: The sorted ids of the frames on disk that belong to the split.
         ids: Those of them that `frames` selects.
-        masks: The dataset's masks that are on disk for all of `ids`.
-        files: For each of `ids`: its flows, its masks and its mask of excluded pixels, as members of `tree.source`.
+        counted: The same, to look frames up in.
+        flows: For each version of the ground truth, the member of `tree.source` for each of `ids`.
+        masks: The same for each of the dataset's masks that is on disk for all of `ids`.
+        excluded: The same for the masks of pixels to leave out, if that was asked for.
     """
 
     def __init__(self, path: Path, options: Checked, threads: int) -> None:
@@ -42,14 +42,14 @@ class Truth:
         self.ids = self._listed(options["frames"]) if "frames" in options else self.in_split
         self.namer = Namer(dataset, self._found.files, self.ids, options.get("pattern"), options.get("sintel_pass"))
 
-        flows = [[self._found.files[frame][0] for frame in self.ids]]
+        # Sets of many frames are slow to make, and mostly every frame counts.
+        self.counted = self._found.files if len(self.ids) == len(self._found.files) else set(self.ids)
+
+        self.flows = [[self._found.files[frame] for frame in self.ids]]
         if dataset.noc and (noc := self._optional(dataset.noc)):
-            flows.append(noc)
-        masks = {mask: members for mask in dataset.masks if (members := self._optional(mask.path))}
-        self.masks: list[Mask] = list(masks)
-        excluded = self._required(dataset.invalid) if dataset.invalid and "exclude_invalid" in options else None
-        mask_rows = zip(*masks.values(), strict=True) if masks else repeat(())
-        self.files = list(zip(zip(*flows, strict=True), mask_rows, excluded or repeat(None), strict=False))
+            self.flows.append(noc)
+        self.masks = {mask: members for mask in dataset.masks if (members := self._optional(mask.path))}
+        self.excluded = self._required(dataset.invalid) if dataset.invalid and "exclude_invalid" in options else []
 
     def member(self, path: str) -> str | None:
         """The member at `path`, which starts at the dataset's root and has no extension."""
@@ -60,7 +60,8 @@ class Truth:
 
     def members(self) -> Iterable[str]:
         """Every member that scoring reads."""
-        return (member for flows, masks, excluded in self.files for member in (*flows, *masks, excluded) if member)
+        columns = filter(None, (*self.flows, *self.masks.values(), self.excluded))
+        return (member for frame in zip(*columns, strict=True) for member in frame)
 
     def wanted(self, predicted: Collection[str]) -> tuple[list[str], int]:
         """The frames that a run must hold, given those that it does, and how many a whole result has."""
@@ -95,7 +96,7 @@ class Truth:
         """The members that `template` names for the frames, and the paths of those that are missing."""
         if not self._found.laid_out:
             return [], [template]
-        paths = [template.format(id=frame, **self._found.files[frame][1]) for frame in self.ids]
+        paths = [template.format(id=frame, **self._found.fields[frame]) for frame in self.ids]
         members = [self.member(path) for path in paths]
         return [member for member in members if member], [
             path for path, member in zip(paths, members, strict=True) if not member

@@ -7,7 +7,7 @@ from typing import Any
 
 from flowscore._detect import detect
 from flowscore._naming import Namer
-from flowscore._tree import Tree, extension
+from flowscore._tree import Tree, extension, without
 from flowscore.datasets import benchmarks
 from flowscore.errors import DatasetError
 from flowscore.options import Encoding, Path, thread_count
@@ -27,7 +27,7 @@ def info(path: Path, *, encoding: Encoding = "kitti", threads: int | None = None
     if tree.single:
         return {"path": tree.path, **_describe(tree, names[0], encoding, cores)}
     pictures = tree.pictures(names, cores)
-    names = [name for name in names if name not in pictures]
+    names = without(names, pictures)
     facts: dict[str, Any] = {
         "path": tree.path,
         "files": dict(Counter(map(extension, names))),
@@ -65,7 +65,7 @@ def _named_like(tree: Tree, names: list[str]) -> list[str]:
     for benchmark in benchmarks():
         dataset = benchmark("all" if "all" in benchmark.splits else None)
         if guess := Namer(dataset, (), ()).guess(tree.context, names[0]):
-            submission, official = dataset.submission(), dataset.official()
-            if not official or guess.frame in official or (submission and guess.frame in submission.ids):
+            (*_, frame), submission, official = guess, dataset.submission(), dataset.official()
+            if not official or frame in official or (submission and frame in submission.ids):
                 fitting.append(dataset.name)
     return fitting

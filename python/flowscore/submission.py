@@ -55,8 +55,8 @@ def _check_layout(tree: Tree, dataset: Dataset, rules: Submission) -> tuple[list
     proper: dict[str, str] = {}
     misplaced, faults = {}, []
     for name in tree.names or []:
-        guess = namer.guess("", name)
-        path = rules.path.format(part=guess.part, id=guess.frame) if guess and guess.frame in known else None
+        _, part, frame = namer.guess("", name) or ("", "", "")
+        path = rules.path.format(part=part, id=frame) if frame in known else None
         # A bundler goes by the order of the files in a scene, so it takes any spelling of their names.
         respelled = (
             path
@@ -70,7 +70,7 @@ def _check_layout(tree: Tree, dataset: Dataset, rules: Submission) -> tuple[list
             proper[path] = name
         elif path:
             misplaced[name] = path
-        elif guess and (numbering := dataset.misnumbered(guess.frame)):
+        elif frame and (numbering := dataset.misnumbered(frame)):
             faults.append((f"not a test frame, so the frames may be numbered one off ({numbering})", name))
     misplaced = {name: path for name, path in misplaced.items() if path not in proper}
     if rules.bundler and dataset.passes:

@@ -100,8 +100,8 @@ def _drawn(frame: Frame, scorer: Scorer, plan: Plan, member: Member) -> Frame:
     truth = scorer.truth
     pred, gt = scorer.job.pair(member[0], plan.source, member[1])
     gt = pictures.nearest_of_four(pred, gt)
-    if excluded := truth.files[member[0]][2]:
-        gt[truth.tree.source.read_image(excluded).any(axis=-1)] = np.nan
+    if truth.excluded:
+        gt[truth.tree.source.read_image(truth.excluded[member[0]]).any(axis=-1)] = np.nan
     if "max_flow" in truth.options:
         gt[np.hypot(gt[..., 0], gt[..., 1]) >= truth.options["max_flow"]] = np.nan
     known, scale = ~np.isnan(gt[..., 0]), pictures.shared_scale([pred], gt)

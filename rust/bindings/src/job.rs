@@ -16,7 +16,7 @@ use flowscore_core::{
     buffer,
     flow::Flow,
     format::png::Encoding,
-    frame::{Files, Fill, Protocol},
+    frame::{Column, Files, Fill, Protocol},
     run::{self, Indexed, Pick, Picked},
     source,
 };
@@ -39,7 +39,6 @@ struct Reading {
 }
 
 type Members = Vec<(usize, OsString)>;
-type Frame = (Vec<OsString>, Vec<OsString>, Option<OsString>);
 
 /// Rows as bytes, or a failure as an exception that is returned, not raised.
 fn rows_or_error(py: Python, rows: Result<Vec<f64>>) -> Py<PyAny> {
@@ -52,12 +51,18 @@ fn rows_or_error(py: Python, rows: Result<Vec<f64>>) -> Py<PyAny> {
 #[pymethods]
 impl Job {
     #[new]
-    fn new(spec: &Spec, source: &Source, frames: Vec<Frame>, mask_channels: Vec<usize>, reading: Reading) -> Self {
+    fn new(
+        spec: &Spec,
+        source: &Source,
+        flows: Vec<Column>,
+        masks: Vec<(usize, Column)>,
+        excluded: Column,
+        reading: Reading,
+    ) -> Self {
         let Reading { gt_encoding, pred_encoding, holes, unpad, transform, scale, resize } = reading;
         let transforms = transform.into_iter().map(|transform| transform.0).collect();
         let protocol = Protocol {
             spec: spec.spec.clone(),
-            mask_channels,
             doubled: spec.doubled,
             gt_encoding: gt_encoding.map(|encoding| encoding.0),
             pred_encoding: pred_encoding.0,
@@ -65,8 +70,7 @@ impl Job {
             adjust: Adjust { unpad: unpad.map(|unpad| unpad.0), transforms, scale, resize },
             hdf5: &H5py,
         };
-        let frames = frames.into_iter().map(|(flows, masks, excluded)| Files { flows, masks, excluded }).collect();
-        Self(run::Job { protocol, source: source.0.clone(), frames })
+        Self(run::Job { protocol, source: source.0.clone(), files: Files { flows, masks, excluded } })
     }
 
     fn score_indexed(
@@ -80,7 +84,7 @@ impl Job {
             runs.into_iter().map(|(source, members)| Indexed { source: source.0.clone(), members }).collect();
         let score = |progress: &Progress| self.0.score_indexed(&runs, threads.0, progress);
         // Starting a thread takes about as long as scoring one frame.
-        let is_short = self.0.frames.len() == 1 && tick.is_none();
+        let is_short = self.0.files.frames() == 1 && tick.is_none();
         let sheets = if is_short { polling(py, score) } else { watching(py, tick.as_ref(), score)?.or_raise() };
         buffer::trim();
         Ok(sheets?.into_iter().map(|rows| rows_or_error(py, rows)).collect())
@@ -133,7 +137,7 @@ impl Job {
         name: OsString,
     ) -> PyResult<[Bound<'py, PyAny>; 2]> {
         let [pred, gt] = polling(py, |progress| self.0.pair(frame, &source.0, &name, progress))?;
-        let gt_place = self.0.source.place(&self.0.frames[frame].flows[0]);
+        let gt_place = self.0.source.place(&self.0.files.flows[0][frame]);
         Ok([to_array(py, pred, &source.0.place(&name), Some(1))?, to_array(py, gt, &gt_place, Some(1))?])
     }
 }

@@ -31,8 +31,6 @@ pub enum Fill {
 /// Everything that decides a frame's numbers, besides its files.
 pub struct Protocol {
     pub spec: Spec,
-    /// For each of the spec's masks, how many colour channels count.
-    pub mask_channels: Vec<usize>,
     /// Whether the ground truth has four vectors for each predicted one.
     pub doubled: bool,
     /// None means KITTI's, but for DSEC's frame size, where a guess would be unsafe.
@@ -43,13 +41,23 @@ pub struct Protocol {
     pub hdf5: &'static dyn Hdf5,
 }
 
-/// The members that hold one frame's ground truth.
+/// A member for each frame.
+pub type Column = Vec<OsString>;
+
+/// The members that hold a ground truth.
 pub struct Files {
-    /// The flow, then any other version of it that is scored too. Each adds [`Spec::columns`] to the frame's row.
-    pub flows: Vec<OsString>,
-    pub masks: Vec<OsString>,
-    /// A mask of pixels to leave out.
-    pub excluded: Option<OsString>,
+    /// The flow, then any other version of it that is scored too. Each adds [`Spec::columns`] to a frame's row.
+    pub flows: Vec<Column>,
+    /// The spec's masks, each with how many of its colour channels count.
+    pub masks: Vec<(usize, Column)>,
+    /// Masks of pixels to leave out. May be empty.
+    pub excluded: Column,
+}
+
+impl Files {
+    pub fn frames(&self) -> usize {
+        self.flows[0].len()
+    }
 }
 
 /// Flow, and what messages call its file.
@@ -78,12 +86,13 @@ impl<'a> Truth<'a> {
         protocol: &'a Protocol,
         source: &Source,
         files: &Files,
+        frame: usize,
         keep: bool,
         threads: usize,
         progress: &'a Progress,
     ) -> Result<Self> {
         let mut flows: Vec<Named> = Vec::with_capacity(files.flows.len());
-        for name in &files.flows {
+        for name in files.flows.iter().map(|column| &column[frame]) {
             let admit = &|format, size| protocol.admit_truth(format, size, flows.first());
             let encoding = protocol.gt_encoding.unwrap_or(Encoding::Kitti);
             let reading = Reading { encoding, predicted: false, hdf5: protocol.hdf5, threads, admit };
@@ -100,8 +109,8 @@ impl<'a> Truth<'a> {
         let mask = |name: &OsString, channels| {
             source.with(name, progress, |blob| Mask::read(blob, size, channels, protocol.doubled))
         };
-        let masks = files.masks.iter().zip(&protocol.mask_channels).map(|(name, channels)| mask(name, *channels));
-        let excluded = files.excluded.as_ref().map(|name| mask(name, 3)).transpose()?;
+        let masks = files.masks.iter().map(|(channels, column)| mask(&column[frame], *channels));
+        let excluded = files.excluded.get(frame).map(|name| mask(name, 3)).transpose()?;
         Ok(Self { protocol, progress, threads, size, flows, masks: masks.collect::<Result<_>>()?, excluded })
     }
 

@@ -29,7 +29,7 @@ const MAX_QUEUED: usize = 2;
 pub struct Job {
     pub protocol: Protocol,
     pub source: Arc<Source>,
-    pub frames: Vec<Files>,
+    pub files: Files,
 }
 
 /// A run whose members can be read in any order.
@@ -53,7 +53,7 @@ pub type Picked = Vec<(String, Result<Vec<f64>>)>;
 
 impl Job {
     fn truth<'a>(&'a self, frame: usize, keep: bool, threads: usize, progress: &'a Progress) -> Result<Truth<'a>> {
-        Truth::open(&self.protocol, &self.source, &self.frames[frame], keep, threads, progress)
+        Truth::open(&self.protocol, &self.source, &self.files, frame, keep, threads, progress)
     }
 
     /// One prediction as it would be scored, and its ground truth.
@@ -78,9 +78,9 @@ impl Job {
     ) -> Result<Vec<Result<Vec<f64>>>> {
         let sheets: Vec<_> = runs.iter().map(|_| Mutex::new(Sheet { rows: Vec::new(), failure: None })).collect();
         let next = AtomicUsize::new(0);
-        crew(if self.frames.len() > 1 { threads } else { 1 }, &|| {
+        crew(if self.files.frames() > 1 { threads } else { 1 }, &|| {
             while let frame = next.fetch_add(1, Relaxed)
-                && frame < self.frames.len()
+                && frame < self.files.frames()
                 && progress.check().is_ok()
             {
                 self.score_frame(frame, runs, &sheets, threads, progress);

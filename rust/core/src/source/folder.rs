@@ -17,6 +17,8 @@ pub fn is_hidden(name: &OsStr) -> bool {
 /// leads back to a folder above it is passed over.
 pub fn list(root: &Path, progress: &Progress) -> Result<Vec<OsString>> {
     let mut names = Vec::new();
+    // Taking a path apart costs as much as listing it, so that is done once for each folder.
+    let (mut folder, mut prefix) = (OsString::new(), OsString::new());
     for entry in WalkDir::new(root)
         .follow_links(true)
         .min_depth(1)
@@ -38,10 +40,16 @@ pub fn list(root: &Path, progress: &Progress) -> Result<Vec<OsString>> {
                 path
             }
         };
-        let parts: Vec<&OsStr> = path.strip_prefix(root).unwrap_or(&path).iter().collect();
-        if !parts.iter().any(|part| is_hidden(part)) {
-            names.push(parts.join(OsStr::new("/")));
+        let Some((parent, name)) = path.parent().zip(path.file_name()).filter(|(_, name)| !is_hidden(name)) else {
+            continue;
+        };
+        if folder != parent.as_os_str() {
+            let parts = parent.strip_prefix(root).unwrap_or(parent).iter();
+            (folder, prefix) = (parent.into(), parts.flat_map(|part| [part, "/".as_ref()]).collect());
         }
+        let mut relative = OsString::with_capacity(prefix.len() + name.len());
+        relative.extend([&prefix, name]);
+        names.push(relative);
     }
     Ok(names)
 }
