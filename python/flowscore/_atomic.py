@@ -27,7 +27,8 @@ def replacing(path: Path, *, durable: bool = False) -> Iterator[str]:
 
 
 def write_bytes(path: Path, data: bytes, *, durable: bool = False) -> None:
-    with replacing(path, durable=durable) as temporary, open(temporary, "wb") as file:
+    # Truncating the file, empty as it is, would make ext4 flush it when it is closed.
+    with replacing(path, durable=durable) as temporary, open(temporary, "ab") as file:
         file.write(data)
 
 

@@ -6,8 +6,8 @@ import io
 import itertools
 import math
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from typing import Any
+from contextlib import closing, contextmanager
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,6 +21,7 @@ with needs_extra("hdf5", "the .flo5 format"):
 ReadAt = Callable[[int, int], bytes]
 Chunks = tuple[int, tuple[int, ...], list[tuple[tuple[int, ...], int, int]]]
 _CHUNK_ROWS = 64
+_PIXELS_FOR_THREADS = 128 * 128
 
 
 class _File(io.RawIOBase):
@@ -38,54 +39,67 @@ class _File(io.RawIOBase):
         return len(data)
 
 
+class _Dataset(NamedTuple):
+    """In h5py's low-level interface, which takes half as long to open a file."""
+
+    handle: Any
+    settings: Any
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+
+
 @contextmanager
-def _dataset(read_at: ReadAt, length: int) -> Iterator[Any]:
+def _dataset(read_at: ReadAt, length: int) -> Iterator[_Dataset]:
+    access = h5py.h5p.create(h5py.h5p.FILE_ACCESS)
+    access.set_fileobj_driver(h5py.h5fd.fileobj_driver, _File(read_at, length))
+    access.set_fclose_degree(h5py.h5f.CLOSE_STRONG)
     try:
-        with h5py.File(_File(read_at, length), "r") as file:
-            # Links and external storage would lead to other files on the machine.
-            if not isinstance(file.get("flow", getlink=True), h5py.HardLink):
-                raise FormatError(f"the HDF5 file has no dataset 'flow', only {list(file)[:5]}")
-            dataset = file["flow"]
-            if not isinstance(dataset, h5py.Dataset) or dataset.external or dataset.is_virtual or not dataset.shape:
-                raise FormatError("'flow' is not an array that is stored in this HDF5 file")
-            if dataset.dtype.kind != "f":
-                raise FormatError(f"the dataset holds {dataset.dtype}, but flow is float16, float32 or float64")
-            if dataset.id.get_space_status() == h5py.h5d.SPACE_STATUS_NOT_ALLOCATED or _lacks_chunks(dataset):
-                raise FormatError(
-                    f"the dataset of shape {dataset.shape} was never written whole; HDF5 would fill it with zeros"
-                )
-            yield dataset
+        with closing(h5py.h5f.open(b"flow.flo5", h5py.h5f.ACC_RDONLY, access)) as file:
+            yield _checked(file)
     except FormatError:
         raise
     except (OSError, KeyError, RuntimeError, ValueError, OverflowError, TypeError) as error:
         raise FormatError(f"the HDF5 file is cut short or damaged: {' '.join(str(error).split())}") from error
 
 
-def _lacks_chunks(dataset: Any) -> bool:
-    if dataset.chunks is None:
-        return False
-    needed = math.prod(-(-length // step) for length, step in zip(dataset.shape, dataset.chunks, strict=True))
-    return bool(dataset.id.get_num_chunks() < needed)
+def _checked(file: Any) -> _Dataset:
+    # Links and external storage would lead to other files on the machine.
+    if not file.links.exists(b"flow") or file.links.get_info(b"flow").type != h5py.h5l.TYPE_HARD:
+        raise FormatError(f"the HDF5 file has no dataset 'flow', only {list(h5py.File(file))[:5]}")
+    handle = h5py.h5o.open(file, b"flow")
+    shape = handle.shape if isinstance(handle, h5py.h5d.DatasetID) else None
+    settings = shape and handle.get_create_plist()
+    if not shape or settings.get_external_count() or settings.get_layout() == h5py.h5d.VIRTUAL:
+        raise FormatError("'flow' is not an array that is stored in this HDF5 file")
+    if (dtype := handle.dtype).kind != "f":
+        raise FormatError(f"the dataset holds {dtype}, but flow is float16, float32 or float64")
+    if settings.get_layout() == h5py.h5d.CHUNKED:
+        counts = (-(-length // step) for length, step in zip(shape, settings.get_chunk(), strict=True))
+        written = handle.get_num_chunks() >= max(1, math.prod(counts))
+    else:
+        written = handle.get_space_status() != h5py.h5d.SPACE_STATUS_NOT_ALLOCATED
+    if not written:
+        raise FormatError(f"the dataset of shape {shape} was never written whole; HDF5 would fill it with zeros")
+    return _Dataset(handle, settings, shape, dtype)
 
 
 def describe(read_at: ReadAt, length: int) -> tuple[tuple[int, ...], Chunks | None]:
     """The dataset's shape and, if the core can inflate them, the size of a value, of a chunk, and each one's place."""
-    with _dataset(read_at, length) as dataset:
-        settings = dataset.id.get_create_plist()
+    with _dataset(read_at, length) as (handle, settings, shape, dtype):
         filters = [settings.get_filter(index)[0] for index in range(settings.get_nfilters())]
-        if filters != [h5py.h5z.FILTER_DEFLATE] or dataset.ndim != 3 or dataset.dtype.str not in ("<f2", "<f4", "<f8"):
-            return dataset.shape, None
+        if filters != [h5py.h5z.FILTER_DEFLATE] or len(shape) != 3 or dtype.str not in ("<f2", "<f4", "<f8"):
+            return shape, None
         chunks: list[Any] = []
-        dataset.id.chunk_iter(chunks.append)
+        handle.chunk_iter(chunks.append)
         if any(chunk.filter_mask for chunk in chunks):
-            return dataset.shape, None
+            return shape, None
         places = [(chunk.chunk_offset, chunk.byte_offset, chunk.size) for chunk in chunks]
-        return dataset.shape, (dataset.dtype.itemsize, dataset.chunks, places)
+        return shape, (dtype.itemsize, settings.get_chunk(), places)
 
 
 def read(read_at: ReadAt, length: int) -> bytes:
     with _dataset(read_at, length) as dataset, np.errstate(over="ignore"):
-        return np.asarray(dataset[()], np.float32).tobytes()
+        return np.asarray(h5py.Dataset(dataset.handle)[()], np.float32).tobytes()
 
 
 def encode(flow: Any, threads: int) -> bytes:
@@ -100,10 +114,16 @@ def encode(flow: Any, threads: int) -> bytes:
         chunk[: part.shape[0], : part.shape[1]] = part
         return _native.deflate_chunk(chunk.tobytes())
 
+    settings = h5py.h5p.create(h5py.h5p.DATASET_CREATE)
+    settings.set_chunk(shape)
+    settings.set_deflate(5)
+    settings.set_obj_track_times(False)
     # In memory, so that a full disk is an ordinary error of a later write, not one from within HDF5.
     image = io.BytesIO()
     with h5py.File(image, "w") as file:
-        dataset = file.create_dataset("flow", flow.shape, "<f4", chunks=shape, compression="gzip", compression_opts=5)
-        for corner, packed in zip(corners, ahead(pack, corners, threads), strict=True):
-            dataset.id.write_direct_chunk(corner, packed)
+        space = h5py.h5s.create_simple(flow.shape)
+        dataset = h5py.h5d.create(file.id, b"flow", h5py.h5t.IEEE_F32LE, space, dcpl=settings)
+        chunks = ahead(pack, corners, threads) if height * width >= _PIXELS_FOR_THREADS else map(pack, corners)
+        for corner, packed in zip(corners, chunks, strict=True):
+            dataset.write_direct_chunk(corner, packed)
     return image.getvalue()

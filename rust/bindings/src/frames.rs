@@ -7,7 +7,6 @@ use crate::{
 };
 use flowscore_core::{
     Result, buffer,
-    draft::Draft,
     format::{self, Format, Writing, png::Encoding},
     pairs::copy_frame,
     view::View,
@@ -39,12 +38,7 @@ pub fn write(
     threads: Threads,
 ) -> PyResult<u64> {
     let writing = Writing { encoding: encoding.0, clamp, threads: threads.0 };
-    let write = |view: &View| {
-        let draft = Draft::new(&path)?;
-        let clamped = format::write(&mut draft.file()?, view, format.0, writing)?;
-        draft.finish(false).map(|()| clamped)
-    };
-    with_frame(flow, layout, |view| write(view).map_err(|error| error.at(path.display())))
+    with_frame(flow, layout, |view| format::save(&path, view, format.0, writing).map_err(|error| error.at(path.display())))
 }
 
 /// A frame as `flowscore.read` would give it, and unknown where `valid` is zero.

@@ -48,6 +48,18 @@ impl Draft {
         Ok(self.hidden.as_ref().map_or_else(|| File::create(&self.target), |hidden| hidden.as_file().try_clone())?)
     }
 
+    /// Asks for the room for `len` bytes at once, after which they are written a fifth faster.
+    ///
+    /// Not if the draft replaces a file: ext4 would then no longer flush it first, and a power cut could lose both.
+    #[cfg_attr(not(target_os = "linux"), allow(unused_variables))]
+    pub fn reserve(&self, len: u64) {
+        #[cfg(target_os = "linux")]
+        if let Some(hidden) = self.hidden.as_ref().filter(|_| len >= 1 << 20 && !self.target.exists()) {
+            // If this fails for a reason that matters, so will writing.
+            let _ = rustix::fs::fallocate(hidden.as_file(), rustix::fs::FallocateFlags::KEEP_SIZE, 0, len);
+        }
+    }
+
     /// With `durable` the bytes are on the disk first, so that they also survive a power cut.
     pub fn finish(self, durable: bool) -> Result<()> {
         let Some(hidden) = self.hidden else { return Ok(()) };

@@ -11,6 +11,7 @@ pub mod png;
 use crate::{
     Error, Result, Size,
     buffer::Buffer,
+    draft::Draft,
     error::ensure,
     flow::Flow,
     pairs::{all_known, copy_band},
@@ -18,7 +19,7 @@ use crate::{
     source::Blob,
     view::{BAND, Grid, View},
 };
-use std::io::Write;
+use std::{io::Write, path::Path};
 
 #[cfg(target_endian = "big")]
 compile_error!("the formats are read as a little-endian machine stores numbers");
@@ -58,6 +59,16 @@ impl Format {
             }
         };
         Err(Error::format(what))
+    }
+
+    /// The least that a written file of this size holds.
+    fn least_bytes(self, size: Size) -> u64 {
+        let per_pixel = match self {
+            Self::Flo | Self::Npy | Self::Npz => 8,
+            Self::Pfm => 12,
+            Self::Png | Self::Flo5 => 0,
+        };
+        per_pixel * size.pixels() as u64
     }
 
     /// The usual extension.
@@ -120,9 +131,17 @@ pub struct Writing {
     pub threads: usize,
 }
 
-/// Writes one frame, and returns the number of pixels that were clamped. HDF5 is written by its own library.
-pub fn write(out: &mut dyn Write, flow: &View, format: Format, writing: Writing) -> Result<u64> {
-    Size::claimed(flow.grid.size.width as u64, flow.grid.size.height as u64)?;
+/// Writes one frame whole or not at all, and returns the number of pixels that were clamped.
+pub fn save(path: &Path, flow: &View, format: Format, writing: Writing) -> Result<u64> {
+    let size = Size::claimed(flow.grid.size.width as u64, flow.grid.size.height as u64)?;
+    let draft = Draft::new(path)?;
+    draft.reserve(format.least_bytes(size));
+    let clamped = write(&mut draft.file()?, flow, format, writing)?;
+    draft.finish(false).map(|()| clamped)
+}
+
+/// HDF5 is written by its own library.
+fn write(out: &mut dyn Write, flow: &View, format: Format, writing: Writing) -> Result<u64> {
     match format {
         Format::Png => return png::write_flow(out, flow, writing),
         Format::Flo => flo::write(out, flow)?,
