@@ -38,7 +38,9 @@ pub fn write(
     threads: Threads,
 ) -> PyResult<u64> {
     let writing = Writing { encoding: encoding.0, clamp, threads: threads.0 };
-    with_frame(flow, layout, |view| format::save(&path, view, format.0, writing).map_err(|error| error.at(path.display())))
+    with_frame(flow, layout, |view| {
+        format::save(&path, view, format.0, writing).map_err(|error| error.at(path.display()))
+    })
 }
 
 /// A frame as `flowscore.read` would give it, and unknown where `valid` is zero.

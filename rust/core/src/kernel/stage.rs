@@ -20,8 +20,20 @@ impl<T: Real> Strip<'_, T> {
     /// u and v of as many pixels from `at` on as a vector has lanes.
     #[inline(always)]
     pub fn load<S: Simd>(self, simd: S, at: usize) -> (Vector<S, T>, Vector<S, T>) {
+        self.separated::<S>(self.stored(simd, at))
+    }
+
+    /// Sorts what [`Self::stored`] gave, or values that were computed from it lane by lane, into u and v.
+    #[inline(always)]
+    pub fn separated<S: Simd>(self, (first, second): (Vector<S, T>, Vector<S, T>)) -> (Vector<S, T>, Vector<S, T>) {
+        if let Self::Pairs(_) = self { first.deinterleave(second) } else { (first, second) }
+    }
+
+    /// The values that [`Self::load`] gives, in the order in which they lie.
+    #[inline(always)]
+    pub fn stored<S: Simd>(self, simd: S, at: usize) -> (Vector<S, T>, Vector<S, T>) {
         match self {
-            Self::Pairs(uv) => stream(simd, uv, 2 * at).deinterleave(stream(simd, uv, 2 * at + Vector::<S, T>::LEN)),
+            Self::Pairs(uv) => (stream(simd, uv, 2 * at), stream(simd, uv, 2 * at + Vector::<S, T>::LEN)),
             Self::Planes(u, v) => (stream(simd, u, at), stream(simd, v, at)),
         }
     }

@@ -1,6 +1,6 @@
 //! The vector pass against its plain scalar twin, on every instruction set that the CPU has.
 
-use super::{Band, Rule, Sums, angle::atan2, compare};
+use super::{Band, Rule, Sums, angle::atan2, compare, error_map};
 use crate::{
     Size, simd,
     view::{BAND, Grid, STRIP, Sample, View, is_known},
@@ -10,17 +10,24 @@ use proptest::{
     test_runner::{Config, RngSeed},
 };
 
+fn length(u: f32, v: f32) -> f32 {
+    (u * u + v * v).sqrt()
+}
+
+fn error([pu, pv]: [f32; 2], [gu, gv]: [f32; 2]) -> f32 {
+    if is_known(pu, pv) && is_known(gu, gv) { length(pu - gu, pv - gv) } else { f32::NAN }
+}
+
 /// One pixel at a time, with the additions in the order that the kernel promises.
 fn scalar(pixels: &[([f32; 2], [f32; 2], bool)], rule: Rule) -> Sums {
     let (mut sums, mut totals) = (Sums::default(), [[0.0; 16]; 4]);
     for strip in pixels.chunks(STRIP) {
         let mut lanes = [[0.0; 16]; 4];
-        for (index, ([pu, pv], [gu, gv], valid)) in strip.iter().copied().enumerate() {
+        for (index, (pred, [gu, gv], valid)) in strip.iter().copied().enumerate() {
             if !valid || !is_known(gu, gv) {
                 continue;
             }
-            let length = |u: f32, v: f32| (u * u + v * v).sqrt();
-            let (e, m) = (if is_known(pu, pv) { length(pu - gu, pv - gv) } else { f32::NAN }, length(gu, gv));
+            let (e, m) = (error(pred, [gu, gv]), length(gu, gv));
             let inlier = match rule {
                 Rule::Paper => e < 3.0 || e < 0.05 * m,
                 // As KITTI's program has it, with a double on the right.
@@ -50,7 +57,8 @@ fn pixel(share_valid: f64) -> impl Strategy<Value = ([f32; 2], [f32; 2], bool)> 
     let flows = prop_oneof![
         900 => ([-90f32..90.0, -90f32..90.0], [-5f32..5.0, -5f32..5.0]).prop_map(|([u, v], [du, dv])| ([u + du, v + dv], [u, v])),
         90 => (0..8, 0..7).prop_map(|(speed, error)| ([(20 * speed + error) as f32, 0.0], [20.0 * speed as f32, 0.0])),
-        3 => odd().prop_map(|value| ([1.0, 2.0], [3.0, value])),
+        2 => odd().prop_map(|value| ([1.0, 2.0], [3.0, value])),
+        1 => odd().prop_map(|value| ([value, 2.0], [value, 4.0])),
         1 => odd().prop_map(|value| ([value, 2.0], [3.0, 4.0])),
     ];
     (flows, prop::bool::weighted(share_valid)).prop_map(|((pred, gt), valid)| (pred, gt, valid))
@@ -73,8 +81,12 @@ proptest! {
         let grid = Grid::interleaved(Sample::F32, Size { width: pixels.len(), height: 1 }, 2);
         let [pred, gt] = [&pred, &gt].map(|flow| View::new(bytemuck::cast_slice(flow), grid));
         let band = Band { pred, gt: [gt], pixels: 0..pixels.len(), valid: Some(&valid), rule, max_flow: None };
+        let errors: Vec<_> = pixels.iter().map(|(pred, gt, valid)| if *valid { error(*pred, *gt) } else { f32::NAN }).collect();
         for level in simd::names() {
             simd::choose(level);
+            let mut map = vec![0f32; pixels.len()];
+            error_map(&band, &mut map);
+            prop_assert_eq!(format!("{map:?}"), format!("{errors:?}"));
             // As text, which is exact and in which NaN equals NaN.
             prop_assert_eq!(format!("{:?}", compare::<f32, 1, true>(&band, None)), format!("{:?}", scalar(&pixels, rule)));
         }
