@@ -29,6 +29,7 @@ def test_results_come_in_the_order_given(tmp_path, runs, cli):
     results = fs.evaluate_many(given, tmp_path / "gt")
     assert [result.metrics["aee"] * 64 for result in results] == [3, *range(19, 3, -1), 2]
     assert results[1] == fs.evaluate(runs[19], tmp_path / "gt")
+    assert [fs.evaluate_many(given, tmp_path / "gt", threads=threads) for threads in (1, 5)] == [results, results]
     table = cli("score", *given, "--gt", tmp_path / "gt")[1]
     assert [line.split()[0] for line in table.splitlines()[4:-2]] == [f"ckpt_{step}" for step in range(2, 20)]
     assert [result.name for result in fs.evaluate_many(tmp_path / "runs/ckpt_1*", tmp_path / "gt")][:3] == [

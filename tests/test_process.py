@@ -107,12 +107,14 @@ def slow(tmp_path_factory):
     root = tmp_path_factory.mktemp("slow")
     first = made.kitti(root / "0.png", made.pair(0, 700, 700)[0])
     for number in range(1, 20_000):
-        os.link(first, root / f"{number}.png")
+        (root / str(number // 1000)).mkdir(exist_ok=True)
+        os.link(first, root / f"{number // 1000}/{number}.png")
     return root
 
 
 @linux
-def test_the_progress_bar_and_ctrl_c(slow):
+@pytest.mark.parametrize(("folder", "runs"), [(".", 1), ("1", 40)])
+def test_the_progress_bar_and_ctrl_c(slow, folder, runs):
     import fcntl
     import pty
     import termios
@@ -121,9 +123,10 @@ def test_the_progress_bar_and_ctrl_c(slow):
     fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("HHHH", 24, 80, 0, 0))
     process = start(
         "score",
-        slow,
+        *[slow / folder] * runs,
         "--gt",
-        slow,
+        slow / folder,
+        "--threads=2",
         stderr=theirs,
         before="import signal; signal.signal(signal.SIGINT, signal.default_int_handler)",
     )

@@ -4,14 +4,29 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from typing import TypeVar
 
 Item = TypeVar("Item")
 Made = TypeVar("Made")
 
 
-def ahead(work: Callable[[Item], Made], items: Iterable[Item], threads: int) -> Generator[Made, None, None]:
+class Leash:
+    """Ends long work on another thread, which Ctrl-C does not reach, when it next tells of its progress."""
+
+    def __init__(self, tick: Callable[[float], object] | None) -> None:
+        self._tick, self.pulled = tick, False
+
+    def tick(self, more: float) -> None:
+        if self.pulled:
+            raise CancelledError
+        if self._tick:
+            self._tick(more)
+
+
+def ahead(
+    work: Callable[[Item], Made], items: Iterable[Item], threads: int, leash: Leash | None = None
+) -> Generator[Made, None, None]:
     """`map`, on `threads` threads that run only a little ahead, so memory stays bounded and Ctrl-C ends it soon."""
     pool, pending = ThreadPoolExecutor(threads), deque[Future[Made]]()
     try:
@@ -22,4 +37,6 @@ def ahead(work: Callable[[Item], Made], items: Iterable[Item], threads: int) -> 
         while pending:
             yield pending.popleft().result()
     finally:
+        if leash:
+            leash.pulled = True
         pool.shutdown(cancel_futures=True)

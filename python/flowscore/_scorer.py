@@ -1,11 +1,13 @@
 """The unit of work: a group of runs against one ground truth, on all of its frames or on every n-th.
 
-A local evaluation, a shard and a task on a cluster all go through `Scorer.score`.
+A local evaluation, a shard and a task on a cluster all go through `Scorer`.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import closing
+from functools import partial
 from typing import NamedTuple
 
 from flowscore import _native
@@ -47,6 +49,15 @@ class Reading(NamedTuple):
     resize: bool
 
 
+class _Group(NamedTuple):
+    """Runs with an index, on their way through the core."""
+
+    plans: list[Plan]
+    failed: list[Outcome]
+    sheets: list[Rows]
+    """For each part of each plan, once they are scored."""
+
+
 class Scorer:
     def __init__(self, planner: Planner) -> None:
         self.planner, self.truth = planner, planner.truth
@@ -67,31 +78,54 @@ class Scorer:
         self.job = _native.Job(spec, truth.tree.source, truth.flows, masks, truth.excluded, reading)
 
     def score(self, runs: Sequence[Run], tick: Tick | None = None) -> list[Outcome]:
-        """The runs' outcomes, in order. A glob into a compressed tar has one for each match."""
-        outcomes = [
-            *self._score_indexed([run for run in runs if not run.stream], tick),
-            *self._score_streams([run for run in runs if run.stream], tick),
-        ]
-        return sorted(outcomes, key=lambda outcome: outcome.run.position)
+        """The outcomes of a group, in order. A glob into a compressed tar has one for each match.
 
-    def _score_indexed(self, runs: list[Run], tick: Tick | None) -> Iterator[Outcome]:
-        plans = []
+        Either all of its runs are streams, or none is.
+        """
+        if runs[0].stream:
+            return _in_order(self._score_streams(runs, tick))
+        return self._finished(self._tallied(self._planned(runs), tick))
+
+    def score_each(self, groups: list[list[Run]], tick: Tick | None) -> Generator[list[Outcome], None, None]:
+        """`score` for each group. Given several threads, Python plans and finishes groups while the core scores one."""
+        indexed = [group for group in groups if not group[0].stream]
+        if len(indexed) > 1 and self.planner.threads > 1:
+            yield from self._overlapped(indexed, tick)
+            groups = [group for group in groups if group[0].stream]
+        for group in groups:
+            yield self.score(group, tick)
+
+    def _overlapped(self, groups: list[list[Run]], tick: Tick | None) -> Iterator[list[Outcome]]:
+        from flowscore._parallel import Leash, ahead
+
+        leash = Leash(tick)
+        with closing(ahead(partial(self._tallied, tick=leash.tick), map(self._planned, groups), 1, leash)) as tallied:
+            yield from map(self._finished, tallied)
+
+    def _planned(self, runs: Sequence[Run]) -> _Group:
+        group = _Group([], [], [])
         for run in runs:
             try:
-                plans.append(self.planner.plan(run))
+                group.plans.append(self.planner.plan(run))
             except FlowscoreError as error:
-                yield Outcome(run, error=error)
-        if work := [(plan.source, members) for plan in plans for members in plan.members.values()]:
-            steps = sum(len(members) for _, members in work)
-            sheets = iter(self.job.score_indexed(work, self.planner.threads, _scaled(tick, len(runs), steps)))
-            for plan in plans:
-                members = [member for members in plan.members.values() for member in members]
-                sample = members[:: -(-len(members) // SAMPLED_FRAMES) or 1]
-                yield self._finish(plan, {part: next(sheets) for part in plan.members}, sample)
+                group.failed.append(Outcome(run, error=error))
+        return group
 
-    def _score_streams(self, runs: list[Run], tick: Tick | None) -> Iterator[Outcome]:
-        if not runs:
-            return
+    def _tallied(self, group: _Group, tick: Tick | None) -> _Group:
+        if work := [(plan.source, members) for plan in group.plans for members in plan.members.values()]:
+            runs, steps = len(group.plans) + len(group.failed), sum(len(members) for _, members in work)
+            group.sheets.extend(self.job.score_indexed(work, self.planner.threads, _scaled(tick, runs, steps)))
+        return group
+
+    def _finished(self, group: _Group) -> list[Outcome]:
+        outcomes, sheets = list(group.failed), iter(group.sheets)
+        for plan in group.plans:
+            members = [member for members in plan.members.values() for member in members]
+            sample = members[:: -(-len(members) // SAMPLED_FRAMES) or 1]
+            outcomes.append(self._finish(plan, {part: next(sheets) for part in plan.members}, sample))
+        return _in_order(outcomes)
+
+    def _score_streams(self, runs: Sequence[Run], tick: Tick | None) -> Iterator[Outcome]:
         from flowscore._streams import Pass
 
         passes = []
@@ -158,6 +192,10 @@ class Scorer:
             return _hints.explain(pairs, error / pixels, zero / pixels, self.truth.options)
         except FlowscoreError:
             return []  # The files changed after they were scored; the score stands.
+
+
+def _in_order(outcomes: Iterable[Outcome]) -> list[Outcome]:
+    return sorted(outcomes, key=lambda outcome: outcome.run.position)
 
 
 def _scaled(tick: Tick | None, runs: int, steps: int) -> Callable[[int], object] | None:

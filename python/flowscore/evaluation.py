@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -137,8 +137,7 @@ def score_runs(
             executor = stack.enter_context(_cluster.connect(scheduler)) if scheduler is not None else executor
             finished = _cluster.scatter(executor, planner, groups, threads or 1, tick)
         else:
-            scorer = Scorer(planner)
-            finished = (scorer.score(group, tick) for group in groups)
+            finished = stack.enter_context(closing(Scorer(planner).score_each(groups, tick)))
         for outcomes in finished:
             yield from [_recorded(outcome, trained_on, cut, store) for outcome in outcomes]
 
