@@ -9,6 +9,7 @@ use crate::{
 };
 use flowscore_core::{
     Progress, Result, Size, buffer,
+    crew::{Spare, crew},
     flow::Flow,
     format::{self, Format, Reading, png::Encoding},
     kernel::Extent,
@@ -64,7 +65,7 @@ impl Source {
     fn pictures(&self, py: Python, names: Vec<OsString>, threads: Threads) -> PyResult<Vec<bool>> {
         watching(py, None, |progress| {
             let (found, queue) = (Mutex::new(vec![false; names.len()]), Mutex::new(names.iter().enumerate()));
-            pool::crew(threads.0.min(names.len() / 64), &|| {
+            crew(threads.0.min(names.len() / 64), || {
                 let next = || queue.lock().unwrap().next().filter(|_| progress.check().is_ok());
                 while let Some((index, name)) = next() {
                     if self.0.with(name, progress, |mut blob| blob.head()).is_ok_and(|head| format::is_picture(&head)) {
@@ -128,7 +129,8 @@ impl Source {
             seen.set(format);
             Ok(())
         };
-        let reading = Reading { encoding, predicted, hdf5: &H5py, threads: threads.unwrap_or_else(pool::cores), admit };
+        let spare = &Spare::new(threads.unwrap_or_else(pool::cores) - 1);
+        let reading = Reading { encoding, predicted, hdf5: &H5py, spare, admit };
         Ok((self.0.with(name, progress, |blob| format::read(blob, &reading))?, seen.get()))
     }
 }

@@ -3,6 +3,7 @@
 use crate::{
     Error, Fault, Progress, Result, Size,
     adjust::Adjust,
+    crew::Spare,
     fill::filled,
     flow::Flow,
     format::{
@@ -70,7 +71,7 @@ pub struct Named {
 pub struct Truth<'a> {
     protocol: &'a Protocol,
     progress: &'a Progress,
-    threads: usize,
+    spare: &'a Spare,
     /// The size that predictions must have.
     size: Size,
     flows: Vec<Named>,
@@ -88,14 +89,14 @@ impl<'a> Truth<'a> {
         files: &Files,
         frame: usize,
         keep: bool,
-        threads: usize,
+        spare: &'a Spare,
         progress: &'a Progress,
     ) -> Result<Self> {
         let mut flows: Vec<Named> = Vec::with_capacity(files.flows.len());
         for name in files.flows.iter().map(|column| &column[frame]) {
             let admit = &|format, size| protocol.admit_truth(format, size, flows.first());
             let encoding = protocol.gt_encoding.unwrap_or(Encoding::Kitti);
-            let reading = Reading { encoding, predicted: false, hdf5: protocol.hdf5, threads, admit };
+            let reading = Reading { encoding, predicted: false, hdf5: protocol.hdf5, spare, admit };
             let flow = source.with(name, progress, |blob| {
                 format::read(blob, &reading).and_then(if keep || protocol.doubled {
                     Flow::loaded
@@ -111,14 +112,14 @@ impl<'a> Truth<'a> {
         };
         let masks = files.masks.iter().map(|(channels, column)| mask(&column[frame], *channels));
         let excluded = files.excluded.get(frame).map(|name| mask(name, 3)).transpose()?;
-        Ok(Self { protocol, progress, threads, size, flows, masks: masks.collect::<Result<_>>()?, excluded })
+        Ok(Self { protocol, progress, spare, size, flows, masks: masks.collect::<Result<_>>()?, excluded })
     }
 
     /// Opens a prediction for this frame. Its size is checked before its pixels are read.
     pub fn prediction(&self, blob: Blob, place: String) -> Result<Named> {
         let Protocol { adjust, pred_encoding, hdf5, .. } = self.protocol;
         let admit = &|_, size| adjust.admit(size, self.size);
-        let reading = Reading { encoding: *pred_encoding, predicted: true, hdf5: *hdf5, threads: self.threads, admit };
+        let reading = Reading { encoding: *pred_encoding, predicted: true, hdf5: *hdf5, spare: self.spare, admit };
         match format::read(blob, &reading) {
             Ok(flow) => Ok(Named { flow, place }),
             Err(error) => Err(error.at(place)),
@@ -177,8 +178,8 @@ impl<'a> Truth<'a> {
     fn sweep(&self, preds: &[&Named]) -> Vec<Result<Vec<Tally>>> {
         let fresh = || Ok(self.flows.iter().map(|_| Tally::default()).collect());
         let mut totals: Vec<Result<Vec<Tally>>> = preds.iter().map(|_| fresh()).collect();
-        let threads = pool::threads_for(self.size.pixels(), Some(self.threads));
-        for band in pool::map(threads, self.size.bands(), |pixels| self.tally_band(preds, pixels)) {
+        let useful = pool::threads_for(self.size.pixels(), Some(usize::MAX));
+        for band in self.spare.map(useful, self.size.bands(), |pixels| self.tally_band(preds, pixels)) {
             let outcomes = band.unwrap_or_else(|error| preds.iter().map(|_| Err(error.clone())).collect());
             for (total, outcome) in totals.iter_mut().zip(outcomes) {
                 match (total.as_mut(), outcome) {

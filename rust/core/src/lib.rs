@@ -8,6 +8,7 @@ pub mod adjust;
 pub mod arrays;
 pub mod buffer;
 pub mod colour;
+pub mod crew;
 pub mod deflate;
 pub mod draft;
 pub mod error;

@@ -1,10 +1,7 @@
-//! Threads: a private pool for short work, and crews for long work.
+//! A private pool of threads for short work.
 
-use crate::{
-    seats::Seats,
-    view::{BAND, Size},
-};
-use rayon::{Scope, ThreadBuilder, ThreadPool, ThreadPoolBuilder};
+use crate::view::{BAND, Size};
+use rayon::{ThreadPool, ThreadPoolBuilder};
 use std::ops::Range;
 use std::sync::{
     Arc, Mutex,
@@ -53,24 +50,25 @@ fn pool(helpers: usize) -> Option<Arc<ThreadPool>> {
     slot.as_ref().map(|(_, pool)| pool.clone())
 }
 
+/// Makes room for the helpers of several calls of [`map`] at once. Growing replaces the pool, so it doubles.
+pub fn grow(helpers: usize) {
+    pool(helpers.next_power_of_two());
+}
+
 /// Applies `work` to every item on up to `threads` threads, and returns the results in the items' order.
 ///
 /// The calling thread starts at once and helpers join in as they wake, so a job of 100 µs still gains. Each has a share
 /// of neighbouring items, and then takes from the ends of the others' shares. From call to call a thread thus meets the
 /// same memory, which matters where cores have no cache in common.
-///
-/// In a [`crew`], the helpers are those of its threads that have run out of work of their own.
 pub fn map<I: Send, R: Send>(
     threads: usize,
     mut items: impl ExactSizeIterator<Item = I>,
     work: impl Fn(I) -> R + Sync,
 ) -> Vec<R> {
     let (len, threads) = (items.len(), threads.min(items.len()));
-    let in_crew = rayon::current_thread_index().is_some();
-    let pool = (threads > 1 && !in_crew).then(|| pool(threads - 1)).flatten();
-    if threads < 2 || (pool.is_none() && !in_crew) {
+    let Some(pool) = (threads > 1).then(|| pool(threads - 1)).flatten() else {
         return items.map(work).collect();
-    }
+    };
     let mut results: Vec<Option<R>> = (0..len).map(|_| None).collect();
     let mut tasks = results.iter_mut().zip(&mut items);
     let share = |index| tasks.by_ref().take((len + threads - 1 - index) / threads).collect::<Vec<_>>();
@@ -87,25 +85,20 @@ pub fn map<I: Send, R: Send>(
         }
     };
     let busy = AtomicUsize::new(threads - 1);
-    let help = |_: &Scope| {
-        drain(1 + rayon::current_thread_index().unwrap_or(0) % (threads - 1));
-        busy.fetch_sub(1, Relaxed);
-    };
-    match pool {
-        None => rayon::in_place_scope(|scope| {
-            (1..threads).for_each(|_| scope.spawn(help));
-            drain(0);
-        }),
-        Some(pool) => pool.in_place_scope(|scope| {
-            (1..threads).for_each(|_| scope.spawn(help));
-            drain(0);
-            // The helpers are on their last items, and the end of the scope would put this thread to sleep for longer.
-            let start = Instant::now();
-            while busy.load(Relaxed) > 0 && start.elapsed() < SPIN {
-                std::hint::spin_loop();
-            }
-        }),
-    }
+    pool.in_place_scope(|scope| {
+        for _ in 1..threads {
+            scope.spawn(|_| {
+                drain(1 + rayon::current_thread_index().unwrap_or(0) % (threads - 1));
+                busy.fetch_sub(1, Relaxed);
+            });
+        }
+        drain(0);
+        // The helpers are on their last items, and the end of the scope would put this thread to sleep for longer.
+        let start = Instant::now();
+        while busy.load(Relaxed) > 0 && start.elapsed() < SPIN {
+            std::hint::spin_loop();
+        }
+    });
     drop(shares);
     results.into_iter().flatten().collect()
 }
@@ -123,24 +116,6 @@ pub fn by_bands<T: Send, R: Send>(
 /// Keeps a value on cache lines of its own.
 #[repr(align(128))]
 struct Apart<T>(T);
-
-/// Runs `work` on each of `threads` new threads, or of fewer if the system refuses. For one, this thread does it.
-///
-/// For long jobs, which would keep the short ones of other callers waiting if they ran in the pool.
-pub fn crew(threads: usize, work: &(dyn Fn() + Sync)) {
-    if threads < 2 {
-        return work();
-    }
-    let seats = Seats::default();
-    let start = |thread: ThreadBuilder| {
-        seats.take();
-        thread.run();
-    };
-    let builder = ThreadPoolBuilder::new().num_threads(threads);
-    if builder.build_scoped(start, |crew| crew.broadcast(|_| work())).is_err() {
-        crew(threads / 2, work);
-    }
-}
 
 #[cfg(test)]
 mod tests {

@@ -2,10 +2,10 @@
 
 use crate::{
     Error, Fault, Progress, Result,
+    crew::{Spare, crew},
     flow::Flow,
     format::is_picture,
     frame::{Files, Protocol, Truth},
-    pool::crew,
     source::{Blob, Source, Stream},
 };
 use std::{
@@ -52,20 +52,26 @@ pub type Pick<'a> = &'a (dyn Fn(&str, bool) -> Result<Option<usize>> + Sync);
 pub type Picked = Vec<(String, Result<Vec<f64>>)>;
 
 impl Job {
-    fn truth<'a>(&'a self, frame: usize, keep: bool, threads: usize, progress: &'a Progress) -> Result<Truth<'a>> {
-        Truth::open(&self.protocol, &self.source, &self.files, frame, keep, threads, progress)
+    fn truth<'a>(&'a self, frame: usize, keep: bool, spare: &'a Spare, progress: &'a Progress) -> Result<Truth<'a>> {
+        Truth::open(&self.protocol, &self.source, &self.files, frame, keep, spare, progress)
+    }
+
+    /// For one prediction, on one thread.
+    fn truth_alone<'a>(&'a self, frame: usize, progress: &'a Progress) -> Result<Truth<'a>> {
+        static NONE: Spare = Spare::new(0);
+        self.truth(frame, false, &NONE, progress)
     }
 
     /// One prediction as it would be scored, and its ground truth.
     pub fn pair(&self, frame: usize, source: &Source, name: &OsStr, progress: &Progress) -> Result<[Flow; 2]> {
-        let truth = self.truth(frame, false, 1, progress)?;
+        let truth = self.truth_alone(frame, progress)?;
         let pred = source.with(name, progress, |blob| truth.prediction(blob, source.place(name)))?;
         truth.into_pair(pred)
     }
 
     /// The row of a prediction that is in memory, which messages call `place`.
     pub fn score_flow(&self, frame: usize, flow: Flow, place: String, progress: &Progress) -> Result<Vec<f64>> {
-        let truth = self.truth(frame, false, 1, progress)?;
+        let truth = self.truth_alone(frame, progress)?;
         truth.score(vec![truth.adopt(flow, place)]).remove(0)
     }
 
@@ -77,14 +83,16 @@ impl Job {
         progress: &Progress,
     ) -> Result<Vec<Result<Vec<f64>>>> {
         let sheets: Vec<_> = runs.iter().map(|_| Mutex::new(Sheet { rows: Vec::new(), failure: None })).collect();
-        let next = AtomicUsize::new(0);
-        crew(if self.files.frames() > 1 { threads } else { 1 }, &|| {
+        let (workers, next) = (threads.min(self.files.frames()), AtomicUsize::new(0));
+        let spare = Spare::new(threads - workers);
+        crew(workers, || {
             while let frame = next.fetch_add(1, Relaxed)
                 && frame < self.files.frames()
                 && progress.check().is_ok()
             {
-                self.score_frame(frame, runs, &sheets, threads, progress);
+                self.score_frame(frame, runs, &sheets, &spare, progress);
             }
+            spare.add_one();
         });
         progress.check()?;
         let finish = |sheet: Mutex<Sheet>| match sheet.into_inner().unwrap() {
@@ -94,14 +102,7 @@ impl Job {
         sheets.into_iter().map(finish).collect()
     }
 
-    fn score_frame(
-        &self,
-        frame: usize,
-        runs: &[Indexed],
-        sheets: &[Mutex<Sheet>],
-        threads: usize,
-        progress: &Progress,
-    ) {
+    fn score_frame(&self, frame: usize, runs: &[Indexed], sheets: &[Mutex<Sheet>], spare: &Spare, progress: &Progress) {
         let position = |run: &Indexed| run.members.binary_search_by_key(&frame, |(frame, _)| *frame).ok();
         let mut wanting: Vec<_> =
             runs.iter().zip(sheets).filter_map(|(run, sheet)| Some((run, sheet, position(run)?))).collect();
@@ -110,7 +111,7 @@ impl Job {
         wanting
             .retain(|(_, sheet, _)| sheet.lock().unwrap().failure.as_ref().is_none_or(|(failed, _)| frame < *failed));
         if !wanting.is_empty() {
-            let truth = self.truth(frame, wanting.len() > OPEN_AT_ONCE, threads, progress);
+            let truth = self.truth(frame, wanting.len() > OPEN_AT_ONCE, spare, progress);
             for together in wanting.chunks(OPEN_AT_ONCE) {
                 let rows = match &truth {
                     Err(error) => vec![Err(error.clone()); together.len()],
@@ -148,7 +149,7 @@ impl Job {
         };
         let score = |stream: usize, name: String, frame: usize, blob: Blob| {
             let row = self
-                .truth(frame, false, 1, progress)
+                .truth_alone(frame, progress)
                 .and_then(|truth| truth.score(vec![truth.prediction(blob, streams[stream].0.place(&name))]).remove(0));
             report(stream, name, row);
             progress.advance(1);
@@ -158,7 +159,7 @@ impl Job {
             Mutex::new((0..streams.len()).map(|stream| (stream, sender.clone())).collect::<Vec<_>>().into_iter());
         let receiver = Mutex::new(receiver);
         drop(sender);
-        crew(threads, &|| {
+        crew(threads, || {
             let next_stream = || unread.lock().unwrap().next();
             while let Some((stream, sender)) = next_stream() {
                 let (archive, pick) = streams[stream];

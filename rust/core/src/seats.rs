@@ -1,6 +1,6 @@
 //! Keeping the threads of one job on different cores.
 //!
-//! Linux may start or wake a thread on the core of the thread that asked, and leave another core idle for tens of
+//! Linux may start a thread on the core of its parent, and leave another core idle for tens of
 //! milliseconds, which is as long as many jobs take.
 
 #[cfg(target_os = "linux")]
@@ -29,9 +29,6 @@ impl Seats {
                 let _ = sched_setaffinity(None, &free).and_then(|()| sched_setaffinity(None, &allowed));
             }
             taken.set(core());
-            drop(taken);
-            // A thread that waits behind this one can now move.
-            std::thread::yield_now();
         }
     }
 }

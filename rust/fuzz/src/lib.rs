@@ -3,6 +3,7 @@
 use flowscore_core::{
     Error, Progress, Result, Size,
     buffer::Buffer,
+    crew::Spare,
     format::{
         self, Reading,
         flo5::{Dataset, Hdf5},
@@ -36,7 +37,8 @@ fn buffer(data: &[u8]) -> Buffer {
 fn decode(blob: Blob) -> Option<Vec<u8>> {
     // As when the ground truth is known: larger frames would only make each try slow.
     let admit = &|_, size: Size| if size.pixels() <= 1 << 20 { Ok(()) } else { Err(Error::format("large")) };
-    let reading = Reading { encoding: Encoding::Kitti, predicted: false, hdf5: &NoHdf5, threads: 1, admit };
+    let spare = &Spare::new(0);
+    let reading = Reading { encoding: Encoding::Kitti, predicted: false, hdf5: &NoHdf5, spare, admit };
     Some(format::read(blob, &reading).ok()?.to_pairs().ok()?.to_vec())
 }
 

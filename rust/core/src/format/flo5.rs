@@ -6,13 +6,13 @@ use super::Admit;
 use crate::{
     Error, Result, Size,
     buffer::Buffer,
+    crew::Spare,
     deflate::{deflate, inflate},
     error::ensure,
     field::tuple,
     flow::Flow,
-    pool,
     source::Slice,
-    view::{Grid, Sample},
+    view::{BAND, Grid, Sample},
 };
 
 pub trait Hdf5: Sync {
@@ -41,7 +41,7 @@ pub struct Chunk {
     pub len: u64,
 }
 
-pub fn read(file: Slice, hdf5: &dyn Hdf5, threads: usize, admit: Admit) -> Result<Flow> {
+pub fn read(file: Slice, hdf5: &dyn Hdf5, spare: &Spare, admit: Admit) -> Result<Flow> {
     let dataset = hdf5.describe(&file)?;
     let [height, width, 2] = dataset.shape[..] else {
         return Err(Error::format(format!("the dataset has shape {}, but flow is (H, W, 2)", tuple(&dataset.shape))));
@@ -51,7 +51,7 @@ pub fn read(file: Slice, hdf5: &dyn Hdf5, threads: usize, admit: Admit) -> Resul
     let fitting =
         |chunks: &Chunks| chunks.shape.iter().zip([height, width, 2]).all(|(len, most)| (1..=most).contains(len));
     match dataset.chunks.filter(fitting) {
-        Some(chunks) => assemble(&file, size, chunks, threads),
+        Some(chunks) => assemble(&file, size, chunks, spare),
         None => {
             let mut pairs = Buffer::new(8 * size.pixels())?;
             hdf5.read(&file, &mut pairs)?;
@@ -61,7 +61,7 @@ pub fn read(file: Slice, hdf5: &dyn Hdf5, threads: usize, admit: Admit) -> Resul
 }
 
 /// The frame is planar if a chunk holds one channel and interleaved if it holds both, so rows are copied whole.
-fn assemble(file: &Slice, size: Size, mut chunks: Chunks, threads: usize) -> Result<Flow> {
+fn assemble(file: &Slice, size: Size, mut chunks: Chunks, spare: &Spare) -> Result<Flow> {
     let [rows, columns, channels] = chunks.shape;
     let grid =
         if channels == 1 { Grid::planar(chunks.sample, size) } else { Grid::interleaved(chunks.sample, size, 2) };
@@ -77,22 +77,23 @@ fn assemble(file: &Slice, size: Size, mut chunks: Chunks, threads: usize) -> Res
     let mut frame = Buffer::new(size.pixels() * 2 * chunks.sample.bytes())?;
     let shelves: Vec<&mut [u8]> =
         frame.chunks_mut(size.height * row).flat_map(|plane| plane.chunks_mut(rows * row)).collect();
-    let outcomes = pool::map(threads, shelves.into_iter().zip(chunks.list.chunks(across)), |(shelf, list)| {
-        let mut inflated = Buffer::new(rows * columns * pixel)?;
-        for chunk in list {
-            let packed = file.part(chunk.offset..chunk.offset.saturating_add(chunk.len))?.load()?;
-            ensure!(
-                inflate(&packed, &mut inflated),
-                "the HDF5 file is damaged: the chunk at {:?} does not inflate",
-                chunk.corner
-            );
-            let (start, len) = (chunk.corner[1] * pixel, columns.min(size.width - chunk.corner[1]) * pixel);
-            for (to, from) in shelf.chunks_mut(row).zip(inflated.chunks(columns * pixel)) {
-                to[start..start + len].copy_from_slice(&from[..len]);
+    let outcomes =
+        spare.map(size.pixels() / BAND, shelves.into_iter().zip(chunks.list.chunks(across)), |(shelf, list)| {
+            let mut inflated = Buffer::new(rows * columns * pixel)?;
+            for chunk in list {
+                let packed = file.part(chunk.offset..chunk.offset.saturating_add(chunk.len))?.load()?;
+                ensure!(
+                    inflate(&packed, &mut inflated),
+                    "the HDF5 file is damaged: the chunk at {:?} does not inflate",
+                    chunk.corner
+                );
+                let (start, len) = (chunk.corner[1] * pixel, columns.min(size.width - chunk.corner[1]) * pixel);
+                for (to, from) in shelf.chunks_mut(row).zip(inflated.chunks(columns * pixel)) {
+                    to[start..start + len].copy_from_slice(&from[..len]);
+                }
             }
-        }
-        Ok(())
-    });
+            Ok(())
+        });
     outcomes.into_iter().collect::<Result<()>>()?;
     Ok(Flow::in_memory(frame, grid))
 }

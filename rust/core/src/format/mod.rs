@@ -11,6 +11,7 @@ pub mod png;
 use crate::{
     Error, Result, Size,
     buffer::Buffer,
+    crew::Spare,
     draft::Draft,
     error::ensure,
     flow::Flow,
@@ -92,7 +93,7 @@ pub struct Reading<'a> {
     pub predicted: bool,
     pub hdf5: &'a dyn flo5::Hdf5,
     /// For formats whose parts can be inflated side by side.
-    pub threads: usize,
+    pub spare: &'a Spare,
     /// Sees the size in the header, and may refuse the file before memory is taken for it.
     pub admit: &'a dyn Fn(Format, Size) -> Result<()>,
 }
@@ -107,7 +108,7 @@ pub fn read(mut blob: Blob, reading: &Reading) -> Result<Flow> {
         Format::Pfm => pfm::read(blob, &head, admit),
         Format::Npy => npy::read(blob, &head, admit),
         Format::Npz => npz::read(blob.into_slice()?, admit),
-        Format::Flo5 => flo5::read(blob.into_slice()?, reading.hdf5, reading.threads, admit),
+        Format::Flo5 => flo5::read(blob.into_slice()?, reading.hdf5, reading.spare, admit),
     }
 }
 
