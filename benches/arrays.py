@@ -140,6 +140,12 @@ def error_map(samples: Samples, work: Path) -> Race:
     return lambda: fs.epe_map(p, g), lambda: lengths(p.ravel(), g.ravel())
 
 
+@race("the same, held to AVX2", f"{NUMBA}, which keeps AVX-512", 1)
+def error_map_avx2(samples: Samples, work: Path) -> Race:
+    _native.use_simd("avx2")
+    return error_map(samples, work)
+
+
 def tensors(samples: Samples, batch: int) -> Race:
     import torch
 

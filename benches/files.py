@@ -93,3 +93,9 @@ def write_flo(samples: Samples, work: Path) -> Race:
     flow = samples.frame()[0]
     data = flo_bytes(flow)
     return lambda: fs.write(work / "a.flo", flow), only(lambda: place(data, work / "b.tmp").replace(work / "b.flo"))
+
+
+@race("`write`, a new `.npy` of ten times as many pixels", "`np.save` (the floor)", FLOOR)
+def write_npy_large(samples: Samples, work: Path) -> Race:
+    flow, path = stretched(samples.dense[0].pred(), 1373, 3251), work / "a.npy"
+    return lambda: (fs.write(path, flow), path.unlink()), only(lambda: (np.save(path, flow), path.unlink()))

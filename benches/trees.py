@@ -78,9 +78,22 @@ def flo_pair(samples: Samples, work: Path) -> Race:
     return evaluated(pred, gt), lambda: dense(flo(pred), flo(gt))
 
 
+@race("`score` of `read`, one pair of 16×16", "NumPy and Numba", 1)
+def small_pair(samples: Samples, work: Path) -> Race:
+    (name,) = samples.small_tree(work, 1)
+    pred, gt = work / "pred" / name, work / "gt" / name
+    return lambda: fs.score(fs.read(pred), fs.read(gt))[:2], lambda: dense(flo(pred), flo(gt))
+
+
 @race("100,000 `.flo` pairs of 16×16", SCRIPT, 2)
 def small_folders(samples: Samples, work: Path) -> Race:
     return evaluated(work / "pred", work / "gt"), folder_script(work, samples.small_tree(work, 100_000))
+
+
+@race("20,000 of them on two threads", "the same on one", 1.8)
+def small_threads(samples: Samples, work: Path) -> Race:
+    samples.small_tree(work, 20_000)
+    return tuple(evaluated(work / "pred", work / "gt", threads=threads) for threads in (2, 1))
 
 
 def pair_8k(samples: Samples, work: Path) -> list[Path]:

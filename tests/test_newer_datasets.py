@@ -53,6 +53,8 @@ def test_h5py_reads_our_flo5(tmp_path):
 
 def test_bad_flo5(tmp_path):
     path, flow = tmp_path / "a.flo5", made.pair()[1]
+    elsewhere = h5py.VirtualLayout(flow.shape, "f4")
+    elsewhere[:] = h5py.VirtualSource(flo5(tmp_path / "other.h5", flow), "flow", flow.shape)
     for make, message in (
         (lambda file: file.create_dataset("disparity", data=flow[..., 0]), "no dataset 'flow', only ..disparity"),
         (lambda file: file.create_dataset("flow", data=flow[..., 0]), r"shape \(20, 30\)"),
@@ -68,6 +70,11 @@ def test_bad_flo5(tmp_path):
             "not an array that is stored",
         ),
         (lambda file: file.__setitem__("flow", h5py.ExternalLink("other.h5", "flow")), "no dataset"),
+        (lambda file: file.__setitem__("flow", h5py.SoftLink("/other")), "no dataset"),
+        (lambda file: file.create_virtual_dataset("flow", elsewhere), "not an array"),
+        (lambda file: file.create_group("flow"), "not an array"),
+        (lambda file: file.create_dataset("flow", data=1.0), "not an array"),
+        (lambda file: file.create_dataset("flow", dtype="f4"), "not an array"),
     ):
         with h5py.File(path, "w") as file:
             make(file)

@@ -101,6 +101,22 @@ def test_names_that_are_not_utf8(tmp_path, command):
     assert fs.read(odd / "a.flo").shape == (20, 30, 2)
 
 
+def test_a_nul_in_a_path(tmp_path):
+    good, bad = made.flo(tmp_path / "a.flo", made.pair()[0]), str(tmp_path / "a\0/b.flo")
+    for call in (
+        lambda: fs.read(bad),
+        lambda: fs.write(bad, made.pair()[0]),
+        lambda: fs.convert(good, bad),
+        lambda: fs.evaluate(bad, good),
+        lambda: fs.evaluate(good, bad),
+        lambda: fs.evaluate(good, good, output=bad),
+        lambda: fs.evaluate(good, good).save(bad),
+    ):
+        with pytest.raises(fs.FlowscoreError, match="NUL") as refusal:
+            call()
+        assert "damaged" not in str(refusal.value)
+
+
 @pytest.fixture(scope="module")
 def slow(tmp_path_factory):
     """Ground truth that takes many seconds to score against itself."""

@@ -24,9 +24,9 @@ pub fn crew(threads: usize, work: impl Fn() + Sync) {
             if thread::Builder::new().spawn_scoped(scope, help).is_err() {
                 break;
             }
-            // If the new thread waits behind this one, it can now move.
-            thread::yield_now();
         }
+        // New threads that wait behind this one can now move.
+        thread::yield_now();
         work();
     });
 }

@@ -22,7 +22,7 @@ impl Draft {
                 return Err(Fault::Io(io::Error::other("this is a folder, not a file").into()).into());
             }
             Ok(old) if !old.is_file() => return Ok(Self { hidden: None, target: path.into() }),
-            Err(error) if error.kind() != ErrorKind::NotFound => return Err(error.into()),
+            Err(error) if error.kind() != ErrorKind::NotFound => return Err(Fault::Io(error.into()).into()),
             _ => {}
         }
         // A link stays, even if it leads to no file yet. A loop of links has failed above.
