@@ -51,6 +51,16 @@ def test_bits_do_not_depend_on_format_or_threads(tmp_path):
     assert results[0].metrics["aee"] == fs.aee(pred, gt)
 
 
+def test_bits_do_not_depend_on_which_threads_help_with_the_last_frames(tmp_path):
+    for index in range(3):
+        for side, flow in zip(("pred", "gt"), made.pair(index, 300 + 200 * index, 900), strict=True):
+            (tmp_path / side).mkdir(exist_ok=True)
+            fs.write(tmp_path / f"{side}/{index}.flo5", flow)
+    alone = scored(tmp_path, threads=1)
+    for threads in (2, 3, 16):
+        made.assert_same_bits(scored(tmp_path, threads=threads), alone)
+
+
 def test_pooled_and_per_image_are_labelled(tmp_path, cli):
     for name, known, error in (("a", 1, 10), ("b", 3, 0), ("c", 0, 7)):
         made.flo(tmp_path / f"gt/{name}.flo", made.without(np.zeros((1, 3, 2)), np.arange(3)[None] >= known))

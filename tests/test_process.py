@@ -111,8 +111,9 @@ def test_a_nul_in_a_path(tmp_path):
         lambda: fs.evaluate(good, bad),
         lambda: fs.evaluate(good, good, output=bad),
         lambda: fs.evaluate(good, good).save(bad),
+        lambda: fs.Result.load(bad),
     ):
-        with pytest.raises(fs.FlowscoreError, match="NUL") as refusal:
+        with pytest.raises(fs.errors.FileError, match="NUL") as refusal:
             call()
         assert "damaged" not in str(refusal.value)
 

@@ -109,7 +109,7 @@ def _generic(tree: Tree, threads: int) -> Found:
     names = without(names, pictures)
     if not names:
         raise _nothing(tree, "flow files (.flo, 16-bit RGB .png, .pfm, .npy, .npz, .flo5)", len(pictures))
-    # An archive of a folder has that folder's name before every member.
+    # An archive of a folder has that folder's name before every member, so before the first and the last.
     top = names[0][: names[0].find("/") + 1] if tree.file and not tree.root else ""
     top = top if names[-1].startswith(top) else ""
     files: dict[str, str] = {}

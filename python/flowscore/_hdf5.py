@@ -68,7 +68,7 @@ def _checked(file: Any) -> _Dataset:
         raise FormatError(f"the HDF5 file has no dataset 'flow', only {list(h5py.File(file))[:5]}")
     handle = h5py.h5o.open(file, b"flow")
     shape = handle.shape if isinstance(handle, h5py.h5d.DatasetID) else None
-    settings = shape and handle.get_create_plist()
+    settings: Any = shape and handle.get_create_plist()
     if not shape or settings.get_external_count() or settings.get_layout() == h5py.h5d.VIRTUAL:
         raise FormatError("'flow' is not an array that is stored in this HDF5 file")
     if (dtype := handle.dtype).kind != "f":

@@ -7,6 +7,7 @@ import posixpath
 import re
 from collections.abc import Collection, Iterable
 from functools import cached_property
+from itertools import filterfalse
 
 from flowscore import _native
 from flowscore.errors import NotFoundError, file_errors
@@ -40,7 +41,7 @@ def without(names: list[str], unwanted: Collection[str]) -> list[str]:
 
 def stem(name: str) -> str:
     """A path without its extension, if that is a flow file's or an archive's."""
-    return name.rpartition(".")[0] if name.lower().endswith(_ENDINGS) else _ARCHIVE.sub("", name)
+    return name.rpartition(".")[0] if is_flow_name(name) else _ARCHIVE.sub("", name)
 
 
 def slashed(path: Path) -> str:
@@ -67,7 +68,7 @@ class Tree:
         source: What holds their bytes.
         file: The path of the archive, if that is one.
         root: What goes before a name to make it a member of `source`: nothing, or a folder and a slash.
-        names: The files, relative to `root`. None for a compressed tar that was not spooled.
+        names: The files, sorted and relative to `root`. None for a compressed tar that was not spooled.
         other_names: The files that are not flow by their extension.
         single: Whether the path names one file, as opposed to a folder.
     """
@@ -94,7 +95,7 @@ class Tree:
 
     def _take(self, names: list[str]) -> None:
         names.sort()
-        self.other_names = [name for name in names if not name.lower().endswith(_ENDINGS)]
+        self.other_names = list(filterfalse(is_flow_name, names))
         self.names = without(names, set(self.other_names))
 
     def _take_single(self, member: str) -> None:

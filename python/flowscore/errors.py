@@ -83,7 +83,7 @@ class RunsFailedError(InputError):
 def file_errors(path: object) -> Iterator[None]:
     """Turns what the operating system refuses into a `FileError` that names `path`."""
     if "\0" in str(path):
-        raise InputError(f"{str(path)!r}: a path cannot hold a NUL character")
+        raise FileError(f"{str(path)!r}: a path cannot hold a NUL character")
     try:
         yield
     except FlowscoreError:

@@ -71,30 +71,3 @@ impl Spare {
         }
     }
 }
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use std::time::Duration;
-
-    #[test]
-    fn a_thread_that_becomes_spare_joins_in_and_is_given_back() {
-        let (spare, caller) = (Spare::new(0), thread::current().id());
-        let (helped, help) = std::sync::mpsc::channel();
-        let help = std::sync::Mutex::new(help);
-        let work = |item| {
-            let alone = thread::current().id() == caller;
-            match item {
-                _ if !alone => helped.send(()).unwrap(),
-                4 => spare.add_one(),
-                5 => help.lock().unwrap().recv_timeout(Duration::from_secs(60)).unwrap(),
-                _ => {}
-            }
-            (item, alone)
-        };
-        let (order, alone): (Vec<_>, Vec<_>) = spare.map(3, 0..10, work).into_iter().unzip();
-        assert_eq!(order, Vec::from_iter(0..10));
-        assert!(alone[..5] == [true; 5] && alone.contains(&false));
-        assert_eq!((spare.idle.into_inner(), spare.lent.into_inner()), (1, 0));
-    }
-}

@@ -1,7 +1,7 @@
 //! Keeping the threads of one job on different cores.
 //!
-//! Linux may start a thread on the core of its parent, and leave another core idle for tens of
-//! milliseconds, which is as long as many jobs take.
+//! Linux may start a thread on the core of its parent, and leave another core idle for tens of milliseconds, which
+//! is as long as many jobs take.
 
 #[cfg(target_os = "linux")]
 use rustix::thread::{CpuSet, sched_getaffinity, sched_getcpu, sched_setaffinity};
@@ -14,7 +14,7 @@ pub struct Seats {
 }
 
 impl Seats {
-    /// Moves this thread if another has its core, and one that it may use is left. The system stays free to move it again.
+    /// Moves this thread if another has its core, and one that it may use is left. The system may move it again.
     pub fn take(&self) {
         #[cfg(target_os = "linux")]
         {
