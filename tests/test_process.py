@@ -130,19 +130,21 @@ def slow(tmp_path_factory):
 
 
 @linux
-@pytest.mark.parametrize(("folder", "runs"), [(".", 1), ("1", 40)])
-def test_the_progress_bar_and_ctrl_c(slow, folder, runs):
+@pytest.mark.parametrize("job", ["one run", "groups of runs", "convert"])
+def test_the_progress_bar_and_ctrl_c(tmp_path, slow, job):
     import fcntl
     import pty
     import termios
 
+    arguments = {
+        "one run": ["score", slow, "--gt", slow],
+        "groups of runs": ["score", *[slow / "1"] * 40, "--gt", slow / "1"],
+        "convert": ["convert", slow, tmp_path, "--to", "png"],
+    }[job]
     ours, theirs = pty.openpty()
     fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("HHHH", 24, 80, 0, 0))
     process = start(
-        "score",
-        *[slow / folder] * runs,
-        "--gt",
-        slow / folder,
+        *arguments,
         "--threads=2",
         stderr=theirs,
         before="import signal; signal.signal(signal.SIGINT, signal.default_int_handler)",

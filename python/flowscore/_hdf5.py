@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from flowscore import _native
-from flowscore._parallel import ahead
+from flowscore._parallel import each
 from flowscore.errors import FormatError, needs_extra
 
 with needs_extra("hdf5", "the .flo5 format"):
@@ -123,7 +123,7 @@ def encode(flow: Any, threads: int) -> bytes:
     with h5py.File(image, "w") as file:
         space = h5py.h5s.create_simple(flow.shape)
         dataset = h5py.h5d.create(file.id, b"flow", h5py.h5t.IEEE_F32LE, space, dcpl=settings)
-        chunks = ahead(pack, corners, threads) if height * width >= _PIXELS_FOR_THREADS else map(pack, corners)
+        chunks = each(pack, corners, threads) if height * width >= _PIXELS_FOR_THREADS else map(pack, corners)
         for corner, packed in zip(corners, chunks, strict=True):
             dataset.write_direct_chunk(corner, packed)
     return image.getvalue()

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Callable, Generator, Iterable
-from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from collections.abc import Callable, Generator, Iterable, Sequence
+from concurrent.futures import FIRST_EXCEPTION, CancelledError, Future, ThreadPoolExecutor, wait
 from typing import TypeVar
 
 Item = TypeVar("Item")
 Made = TypeVar("Made")
+_TICK_SECONDS = 0.1
 
 
 class Leash:
@@ -40,3 +41,33 @@ def ahead(
         if leash:
             leash.pulled = True
         pool.shutdown(cancel_futures=True)
+
+
+def each(
+    work: Callable[[Item], Made], items: Sequence[Item], threads: int, tick: Callable[[float], object] | None = None
+) -> list[Made]:
+    """`map` into a list, on threads that fetch their own items, so that a short one costs no handing over."""
+    made: dict[int, Made] = {}
+    waiting, told = deque(enumerate(items)), 0
+
+    def drain() -> None:
+        while True:
+            try:
+                index, item = waiting.popleft()
+            except IndexError:
+                return
+            made[index] = work(item)
+
+    with ThreadPoolExecutor(threads) as pool:
+        try:
+            busy = {pool.submit(drain) for _ in range(min(threads, len(items)))}
+            while busy:
+                ended, busy = wait(busy, _TICK_SECONDS, FIRST_EXCEPTION)
+                for future in ended:
+                    future.result()
+                if tick:
+                    before, told = told, len(made)
+                    tick(told - before)
+        finally:
+            waiting.clear()
+    return [made[index] for index in range(len(items))]

@@ -6,7 +6,6 @@ import fnmatch
 import glob
 import os
 import re
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -75,18 +74,20 @@ def find_runs(preds: Iterable[Path], names: str | Sequence[str] | None) -> list[
 
 
 def _stream_of(path: str) -> str:
+    if is_flow_name(path):
+        return ""
     try:
-        outer, inner = split_archive(path)
+        outer, _ = split_archive(path)
     except FlowscoreError:
         return ""
-    return outer if not is_flow_name(inner) and _native.Source.is_stream(outer) else ""
+    return outer if _native.Source.is_stream(outer) else ""
 
 
 def _expand(pred: str) -> list[str]:
     """A path that cannot be expanded is kept, and fails as a run of its own."""
     if not pred:
         raise OptionError("a prediction's path is empty")
-    if os.path.exists(pred) or not _has_wildcard(pred):
+    if not _has_wildcard(pred) or os.path.exists(pred):
         return [slashed(pred)]
     try:
         outer, inner = split_archive(pred)
@@ -123,8 +124,7 @@ def _short_names(paths: list[str]) -> list[str]:
 
 def _clashes(names: list[str]) -> list[list[int]]:
     """The places of names that a file system may take for the same."""
-    counts, places = Counter(name.casefold() for name in names), dict[str, list[int]]()
+    places: dict[str, list[int]] = {}
     for index, name in enumerate(names):
-        if counts[name.casefold()] > 1:
-            places.setdefault(name.casefold(), []).append(index)
-    return list(places.values())
+        places.setdefault(name.casefold(), []).append(index)
+    return [clash for clash in places.values() if len(clash) > 1]

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from flowscore._arrays import Array
 from flowscore._atomic import check_free, make_folder
-from flowscore._parallel import ahead
+from flowscore._parallel import each
 from flowscore._progress import progress_bar
 from flowscore._text import count
 from flowscore._tree import FORMATS, Tree, extension, is_flow_name, stem
@@ -127,11 +127,7 @@ def transcode(
         except FlowscoreError as error:
             return error
 
-    outcomes = []
     with progress_bar(progress, len(names), f"writing {count(len(names), 'file')}") as tick:
-        for outcome in ahead(one, names, threads):
-            outcomes.append(outcome)
-            if tick:
-                tick(1)
+        outcomes = each(one, list(names), threads, tick)
     errors = [outcome for outcome in outcomes if isinstance(outcome, FlowscoreError)]
     return sum(outcome for outcome in outcomes if isinstance(outcome, int)), errors

@@ -145,7 +145,7 @@ def score_runs(
 def _recorded(outcome: Outcome, trained_on: list[str], shard: list[int] | None, store: Store | None) -> Outcome:
     if outcome.result is None:
         return outcome
-    result = replace(outcome.result, trained_on=trained_on, shard=shard)
+    result = replace(outcome.result, trained_on=trained_on, shard=shard) if trained_on or shard else outcome.result
     try:
         if store:
             store.save(outcome.run, result)

@@ -34,7 +34,7 @@ class Result:
     """What was noticed while scoring; see `notes`."""
     hints: Sequence[str] = ()
     """Conventions that would explain a bad score. They have changed nothing."""
-    trained_on: Sequence[str] = ()
+    trained_on: Sequence[str] = field(default_factory=list)
     """The datasets that the method was trained on."""
     runtime: float | None = None
     """The estimator's median seconds for a pair."""

@@ -9,7 +9,7 @@ from functools import partial
 
 from flowscore import datasets
 from flowscore._naming import Namer
-from flowscore._parallel import ahead
+from flowscore._parallel import each
 from flowscore._text import count, some
 from flowscore._tree import Tree, extension, stem
 from flowscore.datasets import Dataset
@@ -36,7 +36,7 @@ def check(pred: Path, dataset: str, *, threads: int | None = None) -> list[str]:
         )
     placed, layout = _check_layout(tree, benchmark, rules)
     cores = thread_count(threads)
-    causes = zip(placed, ahead(partial(_check_file, tree, rules), placed, cores), strict=True)
+    causes = zip(placed, each(partial(_check_file, tree, rules), placed, cores), strict=True)
     return [*problems, *layout, *_grouped((cause, name) for name, found in causes for cause in found)]
 
 
