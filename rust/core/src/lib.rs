@@ -19,6 +19,7 @@ pub mod format;
 pub mod frame;
 pub mod kernel;
 pub mod mask;
+mod offer;
 pub mod pairs;
 pub mod pool;
 mod progress;

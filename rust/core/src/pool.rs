@@ -1,19 +1,19 @@
 //! A private pool of threads for short work.
 
-use crate::view::{BAND, Size};
+use crate::{
+    offer::offer,
+    view::{BAND, Size},
+};
 use rayon::{ThreadPool, ThreadPoolBuilder};
 use std::ops::Range;
 use std::sync::{
     Arc, Mutex,
-    atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed},
+    atomic::{AtomicU64, Ordering::Relaxed},
 };
 use std::thread;
-use std::time::{Duration, Instant};
 
 /// Waking a thread pays from this many pixels on.
 const PIXELS_PER_THREAD: usize = 8 * BAND;
-/// How long a thread waits for others before it sleeps.
-const SPIN: Duration = Duration::from_micros(50);
 
 /// The pool and the process that owns its threads. Only ever tried: a forked child may inherit it locked.
 static POOL: Mutex<Option<(u32, Arc<ThreadPool>)>> = Mutex::new(None);
@@ -84,23 +84,9 @@ pub fn map<I: Send, R: Send>(
             }
         }
     };
-    let busy = AtomicUsize::new(threads - 1);
-    pool.in_place_scope(|scope| {
-        for _ in 1..threads {
-            scope.spawn(|_| {
-                drain(1 + rayon::current_thread_index().unwrap_or(0) % (threads - 1));
-                busy.fetch_sub(1, Relaxed);
-            });
-        }
-        drain(0);
-        // The helpers are on their last items, and the end of the scope would put this thread to sleep for longer.
-        let start = Instant::now();
-        while busy.load(Relaxed) > 0 && start.elapsed() < SPIN {
-            std::hint::spin_loop();
-        }
-    });
+    offer(&pool, threads - 1, &|| drain(1 + rayon::current_thread_index().unwrap_or(0) % (threads - 1)), || drain(0));
     drop(shares);
-    results.into_iter().flatten().collect()
+    results.into_iter().map(|result| result.expect("a helper panicked")).collect()
 }
 
 /// [`map`] over the bands of a frame, each with its part of `out`, which has one value for each pixel.
