@@ -12,7 +12,7 @@ from flowscore._atomic import check_free, make_folder
 from flowscore._parallel import each
 from flowscore._progress import progress_bar
 from flowscore._text import count
-from flowscore._tree import FORMATS, Tree, extension, is_flow_name, stem
+from flowscore._tree import FORMATS, Tree, ending_in, is_flow_name, stem, without
 from flowscore.errors import FlowscoreError, FormatError, InputError, OptionError
 from flowscore.io import format_of, write
 from flowscore.options import Encoding, Path, check_choice, thread_count
@@ -62,7 +62,7 @@ def convert(
     tree, cores = Tree(src, spool=True), thread_count(threads)
     names = tree.names or []
     pictures = set() if tree.single else tree.pictures(names, cores)
-    targets = _targets(tree, [name for name in names if name not in pictures], os.fspath(dst), to)
+    targets = _targets(tree, without(names, pictures), os.fspath(dst), to)
     for target in targets.values():
         check_free(target, overwrite)
     make_once = cache(make_folder)
@@ -85,7 +85,7 @@ def convert(
         ("src", "read", targets, src_encoding),
         ("dst", "written", targets.values(), dst_encoding),
     ):
-        if given is None and any(extension(path) == "png" for path in paths):
+        if given is None and ending_in(paths, ".png"):
             notes.append(f"PNGs were {verb} with the kitti encoding; --{side}-encoding names another")
     return Converted(len(targets), clamped, notes)
 
