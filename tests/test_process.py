@@ -10,6 +10,7 @@ import threading
 import time
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import made
 import numpy as np
@@ -123,40 +124,74 @@ def slow(tmp_path_factory):
     """Ground truth that takes many seconds to score against itself."""
     root = tmp_path_factory.mktemp("slow")
     first = made.kitti(root / "0.png", made.pair(0, 700, 700)[0])
-    for number in range(1, 20_000):
+    for number in range(1, 20_020):
         (root / str(number // 1000)).mkdir(exist_ok=True)
         os.link(first, root / f"{number // 1000}/{number}.png")
     return root
 
 
-@linux
-@pytest.mark.parametrize("job", ["one run", "groups of runs", "convert"])
-def test_the_progress_bar_and_ctrl_c(tmp_path, slow, job):
+def on_terminal(*arguments, before=""):
+    """The process, and the terminal that is its standard error."""
     import fcntl
     import pty
     import termios
 
+    ours, theirs = pty.openpty()
+    fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("HHHH", 24, 80, 0, 0))
+    listening = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)"
+    process = start(*arguments, "--threads=2", stderr=theirs, before=f"{listening}\n{before}")
+    os.close(theirs)
+    return process, ours
+
+
+def assert_interrupted(process, terminal):
+    # Far less than the job would take; benches/ has the time itself.
+    assert (process.wait(timeout=10), process.stdout.read()) == (130, "")
+    shown = b""
+    with suppress(OSError):  # A terminal that has been read to its end says so with an error.
+        while more := os.read(terminal, 10000):
+            shown += more
+    os.close(terminal)
+    assert (shown.endswith(b"error: interrupted\r\n"), shown.count(b"\n")) == (True, 1), shown
+
+
+@linux
+@pytest.mark.parametrize("job", ["one run", "groups of runs", "convert"])
+def test_the_progress_bar_and_ctrl_c(tmp_path, slow, job):
     arguments = {
         "one run": ["score", slow, "--gt", slow],
         "groups of runs": ["score", *[slow / "1"] * 40, "--gt", slow / "1"],
         "convert": ["convert", slow, tmp_path, "--to", "png"],
     }[job]
-    ours, theirs = pty.openpty()
-    fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("HHHH", 24, 80, 0, 0))
-    process = start(
-        *arguments,
-        "--threads=2",
-        stderr=theirs,
-        before="import signal; signal.signal(signal.SIGINT, signal.default_int_handler)",
-    )
-    os.close(theirs)
+    process, terminal = on_terminal(*arguments)
     shown = b""
     while b"%|" not in shown:
-        shown += os.read(ours, 1000)
+        shown += os.read(terminal, 1000)
     process.send_signal(signal.SIGINT)
-    # Far less than the job would take; benches/ has the time itself.
-    assert (process.wait(timeout=10), process.stdout.read()) == (130, "")
-    assert os.read(ours, 10000).endswith(b"error: interrupted\r\n")
+    assert_interrupted(process, terminal)
+
+
+CTRL_C_IN = """
+import time, tqdm, flowscore._progress, flowscore.cli._printing
+def interrupting(*arguments, original={0}, **options):
+    {0} = original
+    os.kill(os.getpid(), signal.SIGINT)
+    time.sleep(0.2)
+    return original(*arguments, **options)
+{0} = interrupting
+"""
+
+
+@linux
+@pytest.mark.parametrize("step", ["tqdm.std.EMA", "tqdm.tqdm.refresh"])
+def test_ctrl_c_while_the_bar_is_being_made(slow, step):
+    assert_interrupted(*on_terminal("score", slow, "--gt", slow, before=CTRL_C_IN.format(step)))
+
+
+@linux
+def test_ctrl_c_between_two_results(slow):
+    before = CTRL_C_IN.format("flowscore.cli._printing._digest") + "flowscore._progress.DELAY = 0"
+    assert_interrupted(*on_terminal("score", *[slow / "20"] * 400, "--gt", slow / "20", before=before))
 
 
 @linux

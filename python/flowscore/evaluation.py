@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
@@ -109,7 +109,7 @@ def score_runs(
     scheduler: str | None = None,
     progress: bool = False,
     **options: Any,
-) -> Iterator[Outcome]:
+) -> Generator[Outcome, None, None]:
     """Yields each run's outcome when it is finished and saved, so that a caller need not hold them all."""
     options, trained_on, cut = checked(options), datasets.names(trained_on), _shard(shard)
     remote = executor is not None or scheduler is not None

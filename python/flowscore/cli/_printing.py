@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import argparse
 import json
-from collections.abc import Iterable
-from contextlib import ExitStack
+from collections.abc import Generator, Iterable
+from contextlib import ExitStack, closing
 from typing import Any, NamedTuple
 
 from flowscore import _display
@@ -37,11 +37,12 @@ def configure(parser: argparse._ActionsContainer) -> None:
     parser.add_argument("--worst", type=positive, metavar="N", help="print the N frames with the highest AEE")
 
 
-def show(outcomes: Iterable[Outcome], args: argparse.Namespace) -> int:
+def show(outcomes: Generator[Outcome, None, None], args: argparse.Namespace) -> int:
     """Prints what was asked for, and returns the exit status. Whatever has finished is printed in any case."""
     digests, told = [], set()
     try:
-        with ExitStack() as stack:
+        # Whatever goes wrong here, the work and its progress bar end before anything else is printed.
+        with ExitStack() as stack, closing(outcomes):
             sheet = _FrameSheet(args.per_frame, stack) if args.per_frame else None
             for run, result, error in outcomes:
                 digest = _digest(run.position, result, args) if result else Digest(run.position, {"name": run.name})

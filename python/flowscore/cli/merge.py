@@ -7,7 +7,7 @@ from __future__ import annotations
 import argparse
 import glob
 import os
-from collections.abc import Iterator
+from collections.abc import Generator
 
 from flowscore import _store
 from flowscore._atomic import prepare_folder
@@ -48,7 +48,7 @@ def run(args: argparse.Namespace) -> int:
     return _printing.show(_merged(groups, args), args)
 
 
-def _merged(groups: dict[tuple[str, str], list[str]], args: argparse.Namespace) -> Iterator[Outcome]:
+def _merged(groups: dict[tuple[str, str], list[str]], args: argparse.Namespace) -> Generator[Outcome, None, None]:
     for position, ((name, dataset), paths) in enumerate(groups.items()):
         run, result = Run(position, name, ""), None
         try:
