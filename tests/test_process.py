@@ -195,6 +195,18 @@ def test_ctrl_c_between_two_results(slow):
 
 
 @linux
+def test_ctrl_c_that_a_library_turns_into_another_error(command):
+    # NumPy's compiled part imports datetime, and reports whatever that raises as an ImportError.
+    before = """
+import signal
+signal.signal(signal.SIGINT, signal.default_int_handler)
+sys.addaudithook(lambda event, about: (event, about[:1]) == ("import", ("datetime",)) and os.kill(os.getpid(), 2))
+"""
+    flow = next(command[1].rglob("*.flo"))
+    assert run("show", flow, "-o", flow.with_suffix(".png"), before=before) == (130, "", "error: interrupted\n")
+
+
+@linux
 def test_signals_reach_python_during_array_work():
     def stop(*_):
         raise TimeoutError

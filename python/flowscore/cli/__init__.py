@@ -8,8 +8,10 @@ from __future__ import annotations
 import argparse
 import io
 import os
+import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from importlib import import_module
 
 from flowscore import _native
@@ -47,7 +49,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         try:
-            return _run(arguments)
+            with _watching_ctrl_c():
+                return _run(arguments)
         finally:
             sys.stdout.flush()
     except FlowscoreError as error:
@@ -64,6 +67,28 @@ def main(arguments: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         tell("error", f"{error.filename or 'standard output'}: {error.strerror}")
         return 1
+
+
+@contextmanager
+def _watching_ctrl_c() -> Iterator[None]:
+    """Takes any error after Ctrl-C for an interruption: NumPy's import and argparse turn one into other errors."""
+    pressed, before = False, signal.getsignal(signal.SIGINT)
+
+    def press(*_: object) -> None:
+        nonlocal pressed
+        pressed = True
+        raise KeyboardInterrupt
+
+    # A shell has its background jobs ignore the signal.
+    signal.signal(signal.SIGINT, press if before is signal.default_int_handler else before)
+    try:
+        yield
+    except Exception:
+        if pressed:
+            raise KeyboardInterrupt from None
+        raise
+    finally:
+        signal.signal(signal.SIGINT, before)
 
 
 def _run(arguments: Sequence[str]) -> int:
