@@ -206,6 +206,25 @@ sys.addaudithook(lambda event, about: (event, about[:1]) == ("import", ("datetim
     assert run("show", flow, "-o", flow.with_suffix(".png"), before=before) == (130, "", "error: interrupted\n")
 
 
+@pytest.mark.parametrize("call", ["fs.read(sys.argv[1])", "fs.score([[[0.0, 0.0]]], [[[0.0, 0.0]]])"])
+def test_ctrl_c_while_the_core_first_meets_numpy(tmp_path, call):
+    script = f"""
+import sys, flowscore as fs
+def interrupt(frame, *_):
+    if frame.f_code.co_name == "__init__" and type(frame.f_locals.get("self")).__name__ == "NumpyVersion":
+        raise KeyboardInterrupt
+sys.setprofile(interrupt)
+try:
+    {call}
+except KeyboardInterrupt:
+    print("interrupted")
+{call}
+"""
+    flow = made.flo(tmp_path / "a.flo", made.pair()[0])
+    done = subprocess.run([sys.executable, "-c", script, flow], capture_output=True, text=True, timeout=120)
+    assert (done.returncode, done.stdout, done.stderr) == (0, "interrupted\n", "")
+
+
 @linux
 def test_signals_reach_python_during_array_work():
     def stop(*_):

@@ -8,7 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from flowscore import _native
 from flowscore.errors import DtypeError, ShapeError
+
+_native.find_numpy()
 
 Array = NDArray[Any]
 

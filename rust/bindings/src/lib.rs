@@ -32,6 +32,12 @@ mod _native {
     #[pymodule_export]
     const ERROR_COLOURS: [colour::Rgb; 10] = colour::ERROR_COLOURS;
 
+    /// The numpy crate does this when it first sees an array, and then panics if it fails or Ctrl-C interrupts it.
+    #[pyfunction]
+    fn find_numpy(py: Python) -> PyResult<()> {
+        numpy::get_array_module(py).map(drop)
+    }
+
     #[pyfunction]
     fn cores() -> usize {
         pool::cores()
