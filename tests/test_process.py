@@ -171,6 +171,19 @@ def test_the_progress_bar_and_ctrl_c(tmp_path, slow, job):
     assert_interrupted(process, terminal)
 
 
+@linux
+def test_the_bar_cannot_draw_over_a_message(tmp_path, command):
+    # The worst that the bar's thread can do is to draw after every write.
+    before = """
+write = sys.stderr.write
+sys.stderr.write = lambda text: write(text + "\\rbar")
+"""
+    process, terminal = on_terminal("score", tmp_path / "nowhere", *command[2:], before=before)
+    assert process.wait(timeout=120) == 1
+    message = os.read(terminal, 10000).partition(b"\r\n")[0]
+    assert message.decode() == f"error: {tmp_path}/nowhere: No such file or directory"
+
+
 CTRL_C_IN = """
 import time, tqdm, flowscore._progress, flowscore.cli._printing
 def interrupting(*arguments, original={0}, **options):

@@ -13,9 +13,9 @@ from flowscore._text import printable
 def tell(kind: str, message: object) -> None:
     """Prints one line to standard error. If that is closed too, the work goes on."""
     line = printable(f"{kind}: {message}")
-    # A progress bar may be on the line.
+    # A progress bar may be on the line, and its thread may draw between two writes.
     with suppress(OSError):
-        print("\r\x1b[K" + line if "tqdm" in sys.modules and sys.stderr.isatty() else line, file=sys.stderr)
+        sys.stderr.write(f"\r\x1b[K{line}\n" if "tqdm" in sys.modules and sys.stderr.isatty() else f"{line}\n")
 
 
 def keywords(args: argparse.Namespace, *without: str) -> dict[str, Any]:
