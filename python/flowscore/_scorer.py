@@ -83,7 +83,7 @@ class Scorer:
         Either all of its runs are streams, or none is.
         """
         if runs[0].stream:
-            return _in_order(self._score_streams(runs, tick))
+            return in_order(self._score_streams(runs, tick))
         return self._finished(self._tallied(self._planned(runs), tick))
 
     def score_each(self, groups: list[list[Run]], tick: Tick | None) -> Generator[list[Outcome], None, None]:
@@ -123,7 +123,7 @@ class Scorer:
             members = [member for members in plan.members.values() for member in members]
             sample = members[:: -(-len(members) // SAMPLED_FRAMES) or 1]
             outcomes.append(self._finish(plan, {part: next(sheets) for part in plan.members}, sample))
-        return _in_order(outcomes)
+        return in_order(outcomes)
 
     def _score_streams(self, runs: Sequence[Run], tick: Tick | None) -> Iterator[Outcome]:
         from flowscore._streams import Pass
@@ -194,7 +194,7 @@ class Scorer:
             return []  # The files changed after they were scored; the score stands.
 
 
-def _in_order(outcomes: Iterable[Outcome]) -> list[Outcome]:
+def in_order(outcomes: Iterable[Outcome]) -> list[Outcome]:
     return sorted(outcomes, key=lambda outcome: outcome.run.position)
 
 

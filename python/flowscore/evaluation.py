@@ -13,7 +13,7 @@ from flowscore import datasets
 from flowscore._planning import Planner
 from flowscore._progress import progress_bar
 from flowscore._runs import Run, find_runs
-from flowscore._scorer import Outcome, Scorer
+from flowscore._scorer import Outcome, Scorer, in_order
 from flowscore._text import count
 from flowscore._truth import Truth
 from flowscore.errors import FlowscoreError, OptionError, RunsFailedError
@@ -86,7 +86,7 @@ def evaluate_many(preds: Path | Iterable[Path], gt: Path, **options: Unpack[JobO
         RunsFailedError: Some runs failed. The others were finished and saved, and are in its `results`.
     """
     preds = [preds] if isinstance(preds, str | os.PathLike) else preds
-    outcomes = sorted(score_runs(preds, gt, **options), key=lambda outcome: outcome.run.position)
+    outcomes = in_order(score_runs(preds, gt, **options))
     results = [result for _, result, _ in outcomes if result]
     if errors := {run.name: error for run, _, error in outcomes if error}:
         message = f"{len(errors)} of {count(len(outcomes), 'run')} failed, first: {next(iter(errors.values()))}"
