@@ -37,6 +37,13 @@ def each_instruction_set():
 
 
 @pytest.fixture
+def here(tmp_path, monkeypatch):
+    """Runs a test in an empty folder, so that it can use short paths."""
+    monkeypatch.chdir(tmp_path)
+    return tmp_path
+
+
+@pytest.fixture
 def cli(capsys):
     """Runs the command in this process, and returns its exit status, standard output and standard error."""
 

@@ -2,6 +2,7 @@
 
 import struct
 import zlib
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -18,6 +19,18 @@ def pair(seed=0, height=HEIGHT, width=WIDTH):
     return tuple(np.float32(np.round(flow * 64) / 64) for flow in (pred, gt))
 
 
+def off(flow, error):
+    """A prediction whose error is exactly `error` at every pixel."""
+    return flow + np.float32([error, 0])
+
+
+def tree(root, error=0, names=("a/0001", "a/0002", "b/0001", "b/0002")):
+    """Ground truth, or with an `error` its prediction."""
+    for seed, name in enumerate(names):
+        flo(Path(root, f"{name}.flo"), off(pair(seed)[1], error))
+    return Path(root)
+
+
 def flags(seed, share=0.5, height=HEIGHT, width=WIDTH):
     return np.random.default_rng(seed).random((height, width)) < share
 
@@ -27,6 +40,7 @@ def without(flow, unknown):
 
 
 def put(path, data):
+    path = Path(path)
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(data)
     return path
@@ -41,7 +55,7 @@ def flo(path, flow):
 
 
 def image(path, pixels):
-    return put(path, cv2.imencode(path.suffix, pixels)[1].tobytes())
+    return put(path, cv2.imencode(Path(path).suffix, pixels)[1].tobytes())
 
 
 def kitti_levels(flow, scale=64):

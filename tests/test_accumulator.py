@@ -134,12 +134,11 @@ def test_ids():
         accumulator.update(np.stack([pred, pred]), np.stack([gt, -gt]), ids=np.array([3, 3]))
     with pytest.raises(errors.InputError, match="no frames"):
         accumulator.result()
-    for flow, frame in ((pred, "mine"), (gt, "mine"), (pred, np.int64(3)), (pred, b"000003_10")):
+    for flow, frame in ((pred, "mine"), (pred, np.int64(3)), (pred, b"000003_10")):
         accumulator.update(flow, gt, ids=frame)
     result = accumulator.result()
     assert (result.metrics["frames"], result.metrics["aee"]) == (2, fs.aee(pred, gt))
     assert "1 frame not in KITTI 2015" in result.notes[0]
-    assert "came again with another prediction" in result.notes[1]
     with pytest.raises(errors.MismatchError, match="different options"):
         accumulator.merge(fs.Accumulator("kitti2015", rule="paper"))
     accumulator.reset()
@@ -153,3 +152,69 @@ def test_threads_and_size():
         list(pool.map(lambda number: accumulator.update(pred, gt, ids=number % 300), range(600)))
     assert accumulator.result().metrics["pixels"] == 300 * 200 * 200
     assert len(pickle.dumps(accumulator)) < 300 * 200
+
+
+@pytest.mark.parametrize(
+    ("dataset", "frame", "advice"), [("kitti2015", 0, "reset"), ("sintel", "wall/frame_0001", "final/")]
+)
+def test_another_epoch_or_pass_under_the_same_id_is_refused(dataset, frame, advice):
+    accumulator, (_, gt) = fs.Accumulator(dataset), made.pair()
+    accumulator.update(made.off(gt, 8), gt, ids=frame)
+    with pytest.raises(errors.MismatchError, match=advice):
+        accumulator.update(made.off(gt, 4), gt, ids=frame)
+    assert accumulator.result().metrics["aee"] == 8
+    accumulator.reset()
+    accumulator.update(made.off(gt, 4), gt, ids=frame)
+    assert accumulator.result().metrics["aee"] == 4
+
+
+def test_merging_takes_a_samplers_repeat_but_not_another_epoch():
+    def rank(error, frames):
+        accumulator = fs.Accumulator("kitti2015")
+        for frame in frames:
+            accumulator.update(made.off(made.pair(frame)[1], error), made.pair(frame)[1], ids=frame)
+        return accumulator
+
+    result = rank(1, [0, 2]).merge(rank(4, [1, 0])).result()
+    assert (result.metrics["frames"], result.metrics["aee"]) == (3, 2)
+    assert "came again with another prediction; the first counts: 000000_10" in result.notes[0]
+    with pytest.raises(errors.MismatchError, match="reset"):
+        rank(8, [0, 1, 2]).merge(rank(4, [0, 1, 2]))
+
+
+@pytest.mark.parametrize(
+    ("dataset", "given", "frame"),
+    [
+        ("kitti2015", "000001_11", "000001_10"),
+        ("kitti2015", "/data/image_2/000001_11.png", "000001_10"),
+        ("kitti2015", "000011", "000011_10"),
+        ("chairs", "data/00006_img2.ppm", "00006"),
+        ("chairs", "1_8", "1_8"),
+        ("chairs", "-6", "-6"),
+    ],
+)
+def test_an_id_is_never_read_as_another_frame(dataset, given, frame):
+    accumulator = fs.Accumulator(dataset)
+    accumulator.update(*made.pair(), ids=given)
+    assert accumulator.result().tallies[""].ids == [frame]
+
+
+def test_an_id_of_the_other_pass_is_refused():
+    with pytest.raises(errors.PairingError, match="of the pass clean, but sintel_pass is final"):
+        fs.Accumulator("sintel", sintel_pass="final").update(*made.pair(), ids="clean/alley_1/frame_0001.png")
+
+
+def test_a_whole_split_is_not_diluted_by_other_frames():
+    accumulator, (_, gt) = fs.Accumulator("middlebury"), made.pair()
+    for name in (*fs.datasets.get("middlebury").official(), "Mine"):
+        accumulator.update(made.off(gt, 10 if name == "Mine" else 1), gt, ids=name)
+    result = accumulator.result()
+    assert (result.metrics["aee"], result.metrics["frames"], result.partial) == (1, 8, False)
+    assert "1 frame left out as not in Middlebury" in result.notes[0]
+
+
+def test_ids_that_are_paths_lose_the_folder_that_they_share():
+    accumulator = fs.Accumulator()
+    for path in ("/home/someone/data/a/1.flo", "/home/someone/data/b/1.flo"):
+        accumulator.update(*made.pair(), ids=path)
+    assert accumulator.result().tallies[""].ids == ["a/1", "b/1"]

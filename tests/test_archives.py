@@ -19,7 +19,9 @@ from flowscore import errors
 def shell(command):
     def make(folder, cwd):
         for program in {
-            word for word in ("zip", "tar", "7z", "zstd", "xz", "bzip2", "gzip", "split") if f"{word} " in command
+            word
+            for word in ("zip", "tar", "bsdtar", "7z", "zstd", "xz", "bzip2", "gzip", "split")
+            if f"{word} " in command
         }:
             if not shutil.which(program):
                 pytest.skip(f"{program} is not installed")
@@ -86,6 +88,23 @@ MAKERS = {
     "tar zstd": shell("tar c {0} | zstd --long=28 > {0}.tar.zst"),
     "tar xz": shell("tar c {0} | xz > {0}.tar.xz"),
     "tar bzip2": shell("tar c {0} | bzip2 > {0}.tar.bz2"),
+    "tar v7": shell("tar cf {0}.tar --format=v7 {0}"),
+    "tar v7 gzip": shell("tar czf {0}.tgz --format=v7 {0}"),
+    "tar labelled": shell("tar cf {0}.tar --label=mine {0}"),
+    "tar labelled gzip": shell("tar czf {0}.tgz --label=mine {0}"),
+    "tar pax labelled": shell("tar cf {0}.tar --format=pax --label=mine {0}"),
+    **{
+        f"bsdtar {kind} to a pipe": shell(f"bsdtar --{kind} -cf - {{0}} | cat > {{0}}.tar.{end}")
+        for kind, end in (("gzip", "gz"), ("bzip2", "bz2"), ("zstd", "zst"), ("xz", "xz"))
+    },
+    **{
+        f"tar {kind} in padded pieces": shell(
+            f"(tar c {{0}} | split -b 30000 --filter='{kind} ' ; head -c 999 /dev/zero) > {{0}}.tar.{end}"
+        )
+        for kind, end in (("bzip2", "bz2"), ("zstd", "zst"), ("xz", "xz"))
+    },
+    "zip after a script": shell("(echo exit; zip -qr - {0}) | cat > {0}.zip"),
+    "zip after a script, adjusted": shell("(echo exit; zip -qr - {0}) | cat > {0}.zip; zip -qA {0}.zip"),
     "python stored": python_zip(zipfile.ZIP_STORED),
     "python deflate zip64": python_zip(zipfile.ZIP_DEFLATED, zip64=True),
     "python zip bzip2": python_zip(zipfile.ZIP_BZIP2),
@@ -288,3 +307,46 @@ def test_an_encrypted_zip(tmp_path, gt, command):
 def test_a_compressed_file_that_is_no_tar(tmp_path, gt):
     with pytest.raises(errors.FormatError, match="holds no tar archive"):
         fs.evaluate(made.put(tmp_path / "x.flo.gz", gzip.compress(FLO)), gt)
+
+
+@pytest.mark.parametrize("second_spelling", [False, True])
+def test_names_in_a_code_page(here, second_spelling):
+    scene, stored = ("сцена", "сцена".encode("cp866")) if second_spelling else ("süden", "süden".encode("cp437"))
+    made.tree("gt", names=[f"{scene}/1", "b/1"])
+    with zipfile.ZipFile("pred.zip", "w") as archive:
+        entry, spelt = zipfile.ZipInfo("#####/1.flo"), f"{scene}/1.flo".encode()
+        if second_spelling:
+            entry.extra = struct.pack("<HHBI", 0x7075, 5 + len(spelt), 1, zipfile.crc32(stored + b"/1.flo")) + spelt
+        archive.writestr(entry, made.flo_bytes(made.off(made.pair(0)[1], 1)))
+        archive.writestr("b/1.flo", made.flo_bytes(made.off(made.pair(1)[1], 3)))
+    made.put("pred.zip", (here / "pred.zip").read_bytes().replace(b"#####/", stored + b"/"))
+    assert fs.evaluate("pred.zip", "gt").metrics["aee"] == 2
+
+
+@pytest.mark.parametrize("part", ["pred.zip", "pred.z01"])
+def test_a_split_zip_is_named_as_such(here, part):
+    made.flo("pred/a.flo", made.pair(0, 150, 150)[0])
+    shell("zip -qr0 -s 64k {0}.zip {0}")("pred", here)
+    with pytest.raises(errors.FormatError, match="one part of a split zip"):
+        fs.evaluate(part, made.tree("gt"))
+
+
+@pytest.mark.parametrize(
+    "flags", ["--format=gnu", "--format=pax", "--format=pax -z", "--format=pax --sparse-version=0.1"]
+)
+def test_a_sparse_member_is_named_as_such(here, flags):
+    made.flo("gt/a.flo", np.ones((300, 300, 2)))
+    os.truncate(made.put("pred/a.flo", made.flo_bytes(np.ones((300, 300, 2)))[:12]), 12 + 8 * 300 * 300)
+    shell(f"tar cf {{0}}.tar --sparse {flags} {{0}}")("pred", here)
+    with pytest.raises(errors.FormatError, match=r"pred/a\.flo: the member is stored sparse"):
+        fs.evaluate("pred.tar", "gt")
+
+
+@pytest.mark.parametrize("kind", ["", "gz"])
+def test_the_limit_on_a_members_name(here, kind):
+    for depth in (2000, 2050):
+        with tarfile.open(f"{depth}.tar", f"w:{kind}") as archive:
+            archive.add(made.tree("pred", 1), "/".join("d" * depth))
+    assert fs.evaluate("2000.tar", made.tree("gt")).metrics["aee"] == 1
+    with pytest.raises(errors.FormatError, match="over the limit of 4096"):
+        fs.evaluate("2050.tar", "gt")

@@ -255,3 +255,20 @@ print(pred.nbytes, peak() - before)
     size, growth = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert int(size) == 2**30
     assert float(growth) < 16
+
+
+def test_an_array_that_refuses_to_convert_itself_goes_by_dlpack():
+    pred, gt = made.pair()
+
+    class Elsewhere:
+        __dlpack__, __dlpack_device__ = pred.__dlpack__, pred.__dlpack_device__
+
+        def __array__(self, *_, **__):
+            raise TypeError("implicit conversion is not allowed")
+
+    assert fs.score(Elsewhere(), gt) == fs.score(pred, gt)
+
+
+def test_a_list_of_masked_arrays_keeps_their_masks():
+    (pred, gt), hidden = made.pair(), made.flags(0)
+    assert fs.score([pred], [np.ma.array(gt, mask=np.dstack([hidden, hidden]))]) == fs.score(pred, gt, ~hidden)

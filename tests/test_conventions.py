@@ -146,3 +146,48 @@ def test_filling_equals_its_twin(tmp_path, height, width, share, seed):
     pred, gt = made.pair(seed, height, width)
     holes = made.without(pred, made.flags(seed, share, height, width))
     assert scored(tmp_path, holes, gt, holes="fill").metrics["aee"] == fs.aee(reference.fill(holes), gt)
+
+
+@pytest.mark.parametrize(
+    ("height", "width", "advice"),
+    [
+        (384, 1024, "looks cropped"),
+        (432, 1024, "looks cropped"),
+        (384, 960, "looks cropped"),
+        (384, 512, "looks cropped"),
+        (384, 1280, "other proportions"),
+        (218, 512, "--resize"),
+        (224, 512, "--resize"),
+        (55, 128, "--resize"),
+        (872, 2048, "--resize"),
+    ],
+)
+def test_resizing_is_offered_only_where_both_axes_shrink_alike(here, height, width, advice):
+    with pytest.raises(errors.ShapeError, match=advice) as caught:
+        fs.evaluate(made.flo("pred.flo", np.ones((height, width, 2))), made.flo("gt.flo", np.ones((436, 1024, 2))))
+    assert ("--resize" in str(caught.value)) == (advice == "--resize")
+
+
+def waves():
+    y, x = np.mgrid[:200, :600]
+    return np.float32(np.dstack([9 + 4 * np.sin(x / 40), 6 * np.cos(y / 15)]))
+
+
+@pytest.mark.parametrize(
+    ("unit", "fix"), [((600, 200), "u by the width"), ((300, 100), "u by half the width"), (600, "it by 6")]
+)
+def test_a_hint_blames_ground_truth_in_normalised_units(here, unit, fix):
+    (hint,) = fs.evaluate(made.flo("pred.flo", waves() + 0.05), made.flo("gt.flo", waves() / unit)).hints
+    assert hint.startswith("the ground truth looks wrong")
+    assert (f"multiplying {fix}" in hint, "--scale" in hint) == (True, False)
+
+
+def test_a_hint_blames_a_prediction_that_is_20_times_too_large_on_slow_flow(here):
+    (hint,) = fs.evaluate(made.flo("pred.flo", waves() * 2), made.flo("gt.flo", waves() / 10)).hints
+    assert (hint.startswith("--scale 0.05 would give"), "so the prediction looks" in hint) == (True, True)
+
+
+def test_no_hint_leads_to_an_absurd_score(here):
+    gt = waves() * [0, 50] - [500, 0]
+    (hint,) = fs.evaluate(made.flo("pred.flo", np.full_like(gt, [5, 0])), made.flo("gt.flo", gt)).hints
+    assert "would give" not in hint

@@ -64,7 +64,7 @@ def test_converting_dsec(tmp_path):
     with pytest.raises(errors.FormatError, match="--src-encoding"):
         fs.convert(source, tmp_path / "b.png")
     fs.convert(source, tmp_path / "b.png", src_encoding="dsec")
-    assert (fs.read(tmp_path / "b.png") == 1).all()
+    assert (fs.read(tmp_path / "b.png", encoding="kitti") == 1).all()
 
 
 def test_info_on_a_file(tmp_path, cli):

@@ -1,5 +1,6 @@
 """Sintel, KITTI, Middlebury and FlyingChairs on small made-up trees."""
 
+import os
 import shutil
 
 import made
@@ -183,7 +184,7 @@ def test_where_gt_may_point(tmp_path):
         for inside in ("training", f"training/{flow}", f"training/{flow}/"):
             made.assert_same_bits(fs.evaluate(tmp_path / name / "pred", f"{tmp_path}/{name}/gt/{inside}"), expected)
     assert fs.evaluate(tmp_path / "kitti/pred", tmp_path / "kitti/gt/training/flow_noc").dataset == "generic"
-    with pytest.raises(errors.DatasetError, match="looked for KITTI 2015's training/flow_occ"):
+    with pytest.raises(errors.DatasetError, match="flow_noc lacks the occluded pixels"):
         fs.evaluate(tmp_path / "kitti/pred", tmp_path / "kitti/gt/training/flow_noc", dataset="kitti2015")
     with pytest.raises(errors.DatasetError, match="several datasets"):
         fs.evaluate(tmp_path / "kitti/pred", tmp_path)
@@ -253,11 +254,9 @@ def test_chairs_splits(tmp_path, name):
         ("all", [5, 6, 17, 18, 19], 22872),
     ):
         result = scored(tmp_path, split=split)
-        assert ([int(row["frame"]) for row in result.frames], result.expected, result.notes) == (
-            numbers,
-            {"": expected},
-            [],
-        )
+        assert ([int(row["frame"]) for row in result.frames], result.expected) == (numbers, {"": expected})
+        left_out = [f"{5 - len(numbers)} frames left out as not in the split {result.split}"]
+        assert [note.partition(":")[0] for note in result.notes] == left_out * (split != "all")
         made.assert_figures(result.metrics, reference.common(map(made.pair, numbers)))
     assert sum(map(int, datasets.get("chairs").official())) == 3915653
 
@@ -323,16 +322,18 @@ def test_bad_frame_lists(tmp_path):
         ("kitti2012", "training/flow_occ", "{}", None, 194),
         ("middlebury", "other-gt-flow", "{}/flow10", None, 8),
         ("chairs", "data", "{}_flow", "all", 22872),
+        ("hd1k", "hd1k_flow_gt/flow_occ", "{}", None, 1047),
     ],
 )
 def test_whole_trees_are_complete(tmp_path, dataset, folder, name, split, frames):
     data = made.flo_bytes(np.ones((1, 1, 2)))
     for frame in datasets.get(dataset, split).official():
         last = made.put(tmp_path / "gt" / folder / f"{name.format(frame)}.flo", data)
-    result = fs.evaluate(tmp_path / "gt" / folder, tmp_path / "gt", split=split)
+    shutil.copytree(tmp_path / "gt" / folder, tmp_path / "pred", copy_function=os.link)
+    result = scored(tmp_path, split=split)
     assert (result.dataset, result.partial, result.metrics["frames"]) == (dataset, False, frames)
     last.unlink()
-    assert fs.evaluate(tmp_path / "gt" / folder, tmp_path / "gt", split=split, dataset=dataset).partial
+    assert scored(tmp_path, split=split, dataset=dataset).partial
 
 
 def test_tables_use_the_leaderboards_names(tmp_path):

@@ -1,6 +1,5 @@
 """Two files, or two trees that are no known dataset."""
 
-import json
 import shutil
 
 import made
@@ -79,10 +78,16 @@ def test_pooled_and_per_image_are_labelled(tmp_path, cli):
     assert (status, err) == (0, "note: 1 frame with no valid pixel left out of per-image means: c\n")
 
 
-def test_an_empty_ground_truth_is_null(tmp_path, cli):
-    gt = made.flo(tmp_path / "gt.flo", np.full((2, 2, 2), 1e10))
-    metrics = json.loads(cli("score", gt, "--gt", gt, "--json")[1])[0]["metrics"]
-    assert (metrics["pixels"], metrics["aee"], metrics["fl_all_per_image"]) == (0, None, None)
+def test_ground_truth_without_any_known_pixel_is_refused(tmp_path, pairs):
+    with pytest.raises(errors.DatasetError, match="known pixel to score: --max-flow left none"):
+        scored(tmp_path, max_flow=1e-9)
+    for name, (_, gt) in pairs.items():
+        made.image(tmp_path / f"kubric/{name}.png", (made.kitti_levels(gt) * np.uint16([1, 1, 0]))[..., ::-1].copy())
+    with pytest.raises(errors.DatasetError, match=r"kubric: no frame .* B = 0 \(like Kubric's"):
+        fs.evaluate(tmp_path / "pred", tmp_path / "kubric")
+    shards = [fs.evaluate(tmp_path / "pred", tmp_path / "kubric", shard=(number, 2)) for number in (1, 2)]
+    with pytest.raises(errors.DatasetError, match="no frame"):
+        fs.merge(shards)
 
 
 def test_missing_frames(tmp_path, pairs):

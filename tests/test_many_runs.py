@@ -5,10 +5,12 @@ import multiprocessing
 import os
 import pickle
 import shutil
+import time
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 
 import made
 import numpy as np
+import pandas as pd
 import pytest
 
 import flowscore as fs
@@ -233,3 +235,76 @@ def test_a_dask_cluster_that_loses_a_worker(tmp_path, job, cli):
         client.register_plugin(KillOnce())
         assert_all_same(fs.evaluate_many(preds, gt, executor=client), expected)
     assert marker.exists()
+
+
+def unpacked(folder, error):
+    """As an archive with fixed dates leaves a checkpoint."""
+    for path in made.tree(folder, error).rglob("*.flo"):
+        os.utime(path, (1e9, 1e9))
+
+
+def test_resume_sees_another_checkpoint_with_the_same_dates(here, cli):
+    command = "score", "pred", "--gt", made.tree("gt"), "-o", "out", "--resume", "--json"
+    unpacked("other", 3)
+    for change, aee in (
+        (lambda: unpacked("pred", 1), 1),
+        (lambda: (time.sleep(0.02), unpacked("pred", 2)), 2),  # Some systems keep times in steps of 10 ms.
+        (lambda: (shutil.rmtree("pred"), os.rename("other", "pred")), 3),
+    ):
+        change()
+        for reused in (False, True):
+            _, out, err = cli(*command)
+            assert (json.loads(out)[0]["metrics"]["aee"], "pred: the saved result was reused" in err) == (aee, reused)
+    assert "reused" in fs.evaluate("pred", "gt", output="out", resume=True).notes[0]
+
+
+def test_shards_of_two_checkpoints_are_not_merged_but_those_of_a_copy_are(here):
+    made.tree("gt"), unpacked("pred", 1)
+    first = fs.evaluate("pred", "gt", shard="1/2")
+    for folder in ("pred", "gt"):
+        shutil.copytree(folder, f"node/{folder}")
+    assert fs.merge([first, fs.evaluate("node/pred", "node/gt", shard="2/2")]).metrics["aee"] == 1
+    unpacked("pred", 2)
+    with pytest.raises(errors.MismatchError, match="predictions"):
+        fs.merge([first, fs.evaluate("pred", "gt", shard="2/2")])
+
+
+@pytest.mark.parametrize("again", [(), ("--resume",), ("--overwrite", "--rule", "devkit")])
+def test_trained_on_is_kept_until_it_is_changed(here, cli, again):
+    made.sintel_tree(here)
+    command = "score", "pred", "--gt", "gt", "-o", "out"
+    cli(*command, "--trained-on", "sintel")
+    for given, expected in (((), ["sintel"]), (("--trained-on", "chairs"), ["chairs"]), (("--trained-on", "none"), [])):
+        assert cli(*command, *again, *given)[0] == 0
+        assert fs.Result.load("out/pred.sintel.json").trained_on == expected
+
+
+def test_a_merged_result_beside_newer_shards(here, cli):
+    def shards(error, *options):
+        made.tree("pred", error)
+        for number in (1, 2):
+            cli("score", "pred", "--gt", "gt", "--shard", f"{number}/2", "-o", "out", *options)
+
+    made.tree("gt"), shards(1, "--trained-on", "generic"), cli("merge", "out", "-o", "out")
+    assert "(1.000)" in fs.table("out")
+    shards(2, "--trained-on", "none")
+    with pytest.raises(errors.MismatchError, match="merge again"):
+        fs.table("out")
+    cli("merge", "out", "-o", "out")
+    assert "(2.000)" in fs.table("out")
+
+
+def test_merging_a_folder_and_several_datasets(here, cli):
+    made.sintel_tree(here / "a"), made.kitti_tree(here / "b")
+    whole = fs.evaluate("a/pred", "a/gt")
+    for number in (1, 2):
+        fs.evaluate("a/pred", "a/gt", shard=(number, 2), output="shards")
+    for given in ("shards", here / "shards", ["shards"], "shards/pred.*"):
+        made.assert_same_bits(fs.merge(given), whole)
+    kitti = fs.evaluate("b/pred", "b/gt", shard="1/1", output="shards")
+    with pytest.raises(errors.MismatchError, match=r"name or dataset .*pred\.kitti2015\.shard-\*"):
+        fs.merge("shards")
+    assert cli("merge", "shards", "--per-frame", "a.csv")[0] == 0
+    rows = pd.read_csv("a.csv").set_index("dataset")
+    assert list(rows.fl_fg["kitti2015"]) == pytest.approx([row["fl_fg"] for row in kitti.frames])
+    assert list(rows.aee_matched["sintel"]) == pytest.approx([row["aee_matched"] for row in whole.frames])

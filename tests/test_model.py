@@ -74,17 +74,15 @@ def test_it_equals_scoring_the_saved_predictions(tmp_path, sintel):
             "frames_finalpass/TEST/B/0003/right/0008.png",
         ),
         (
-            "hd1k_flow_gt/flow_occ/000002_0009",
-            "hd1k_input/image_2/000002_0009.png",
-            "hd1k_input/image_2/000002_0010.png",
+            "hd1k_flow_gt/flow_occ/000002_0011",
+            "hd1k_input/image_2/000002_0011.png",
+            "hd1k_input/image_2/000002_0012.png",
         ),
     ],
 )
 def test_every_dataset_finds_its_images(tmp_path, gt, first, second):
     flow = estimate(rgb(1), rgb(2))[0].transpose(1, 2, 0)
     made.flo(tmp_path / f"gt/{gt}.flo", flow.repeat(2, 0).repeat(2, 1) if "BW" in gt else flow)
-    if "hd1k" in gt:
-        made.flo(tmp_path / f"gt/{gt[:-2]}10.flo", flow)
     for seed, path in ((1, first), (2, second)):
         made.image(tmp_path / "gt" / path, rgb(seed)[..., ::-1])
     result = fs.evaluate_model(estimate, tmp_path / "gt", save=tmp_path / "saved")

@@ -1,5 +1,6 @@
 """Spring, FlyingThings3D and HD1K, on files that h5py and OpenCV write."""
 
+import shutil
 import subprocess
 import sys
 
@@ -41,6 +42,64 @@ def test_reading_flo5(tmp_path, dtype, options):
     np.testing.assert_array_equal(
         fs.read(flo5(tmp_path / "a.flo5", flow, **options)), flow.astype(np.float32), strict=True
     )
+
+
+@pytest.mark.parametrize("kind", ["user block", "soft link", "unlimited axis", "NaN fill", "no chunk_iter"])
+def test_other_valid_hdf5(tmp_path, kind, monkeypatch):
+    flow, path = made.pair(0, *SIZE)[1], tmp_path / "a.flo5"
+    options = {"compression": "gzip", "chunks": (32, 50, 1)}
+    with h5py.File(path, "w", libver="latest", userblock_size=4096 if kind == "user block" else 0) as file:
+        if kind == "soft link":
+            file.create_dataset("all/forward", data=flow, **options)
+            file["all/latest"], file["group"], file["flow"] = map(h5py.SoftLink, ("forward", "/all", "group/latest"))
+        elif kind == "NaN fill":
+            flow[64:] = np.nan
+            file.create_dataset("flow", flow.shape, "f4", fillvalue=np.nan, **options)[:64] = flow[:64]
+        else:
+            file.create_dataset("flow", data=flow, maxshape=(140, None, 2) if "axis" in kind else None, **options)
+    if kind == "no chunk_iter":  # A compiled class keeps its methods, so the question is answered for it.
+        lacking = lambda thing, name: name != "chunk_iter" and hasattr(thing, name)  # noqa: E731
+        monkeypatch.setattr("flowscore._hdf5.hasattr", lacking, raising=False)
+    np.testing.assert_array_equal(fs.read(path), flow)
+
+
+@pytest.mark.parametrize("target", ["flow", "outside/flow"])
+def test_a_soft_link_that_loops_or_leaves_the_file(tmp_path, target):
+    with h5py.File(tmp_path / "a.flo5", "w") as file:
+        file["outside"] = h5py.ExternalLink(flo5(tmp_path / "b.flo5", made.pair()[0]), "/")
+        file["flow"] = h5py.SoftLink(target)
+    with pytest.raises(errors.FormatError, match="no dataset 'flow'"):
+        fs.read(tmp_path / "a.flo5")
+
+
+@pytest.mark.parametrize("chunks", [(16384, 16384, 2), (1, 1, 1 << 20)])
+def test_oversized_chunks_are_refused(tmp_path, chunks):
+    with h5py.File(tmp_path / "a.flo5", "w") as file:
+        file.create_dataset("flow", (144, 256, 2), "f4", chunks=chunks, maxshape=(None,) * 3, fillvalue=np.nan)
+    with pytest.raises(errors.FormatError, match="over the limit"):
+        fs.read(tmp_path / "a.flo5")
+
+
+def test_a_mask_beside_the_flow_of_a_flo5_is_not_passed_over(tmp_path):
+    with h5py.File(flo5(tmp_path / "a.flo5", made.pair()[0]), "a") as file:
+        file["valid"] = made.flags(0)
+    with pytest.raises(errors.FormatError, match="--valid none"):
+        fs.read(tmp_path / "a.flo5")
+    np.testing.assert_array_equal(fs.read(tmp_path / "a.flo5", valid="none"), made.pair()[0])
+
+
+@pytest.mark.parametrize("bug", [TypeError, AttributeError, ImportError])
+@pytest.mark.parametrize("where", ["_hdf5._chunks", "_planning.Planner.number_of"])
+def test_our_own_bug_is_not_blamed_on_the_file(tmp_path, monkeypatch, where, bug):
+    def broken(*_):
+        raise bug("ours")
+
+    for side in ("pred", "gt"):
+        flo5(tmp_path / side / "a.flo5", made.pair()[0])
+    monkeypatch.setattr(f"flowscore.{where}", broken)
+    with pytest.raises(bug, match=r"^ours$") as caught:
+        fs.evaluate(shutil.make_archive(tmp_path / "pred", "gztar", tmp_path / "pred"), tmp_path / "gt")
+    assert not isinstance(caught.value, fs.FlowscoreError)
 
 
 def test_h5py_reads_our_flo5(tmp_path):
@@ -212,7 +271,7 @@ def test_things(tmp_path):
 def test_hd1k(tmp_path):
     pairs = []
     for seed in range(6):
-        name, (pred, gt) = f"{seed // 3:06d}_{seed % 3:04d}", made.pair(seed)
+        name, (pred, gt) = f"{2 + seed // 3:06d}_{16 + seed % 3:04d}", made.pair(seed)
         gt = made.without(gt, made.flags(seed, 0.1 * seed))
         made.kitti(tmp_path / f"gt/hd1k_flow_gt/flow_occ/{name}.png", gt)
         if seed % 3 < 2:
@@ -223,6 +282,12 @@ def test_hd1k(tmp_path):
         result.metrics, expected | {"aee": expected["aee_per_image"], "fl_all": expected["fl_all_pooled"]}
     )
     assert (result.dataset, len(result.scenes)) == ("hd1k", 2)
+    assert result.notes[0].startswith("2 frames left out as not in the split train: 000002_0018, 000003_0018")
+    for sequence in "23":
+        (tmp_path / f"gt/hd1k_flow_gt/flow_occ/00000{sequence}_0018.png").unlink()
+    made.assert_same_bits(fs.evaluate(tmp_path / "pred", tmp_path / "gt"), result)
+    paths = tmp_path / "pred/000002_0016.png", tmp_path / "gt/hd1k_flow_gt/flow_occ/000002_0016.png"
+    assert fs.evaluate(*paths, dataset="hd1k").metrics["aee"] == fs.aee(*pairs[0])
 
 
 def test_ctrl_c_inside_the_hdf5_library_is_not_a_failed_run(tmp_path, monkeypatch):

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 import struct
 import subprocess
@@ -17,7 +18,7 @@ import numpy as np
 import pytest
 
 import flowscore as fs
-from flowscore.cli import COMMANDS
+from flowscore.cli._main import COMMANDS
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's signals, limits or devices")
 
@@ -121,12 +122,13 @@ def test_a_nul_in_a_path(tmp_path):
 
 @pytest.fixture(scope="module")
 def slow(tmp_path_factory):
-    """Ground truth that takes many seconds to score against itself."""
+    """Ground truth that takes many seconds to score against the copy in `.copy`."""
     root = tmp_path_factory.mktemp("slow")
     first = made.kitti(root / "0.png", made.pair(0, 700, 700)[0])
     for number in range(1, 20_020):
         (root / str(number // 1000)).mkdir(exist_ok=True)
         os.link(first, root / f"{number // 1000}/{number}.png")
+    shutil.copytree(root, root / ".copy", copy_function=os.link)
     return root
 
 
@@ -159,8 +161,8 @@ def assert_interrupted(process, terminal):
 @pytest.mark.parametrize("job", ["one run", "groups of runs", "convert"])
 def test_the_progress_bar_and_ctrl_c(tmp_path, slow, job):
     arguments = {
-        "one run": ["score", slow, "--gt", slow],
-        "groups of runs": ["score", *[slow / "1"] * 40, "--gt", slow / "1"],
+        "one run": ["score", slow / ".copy", "--gt", slow],
+        "groups of runs": ["score", *[slow / ".copy/1"] * 40, "--gt", slow / "1"],
         "convert": ["convert", slow, tmp_path, "--to", "png"],
     }[job]
     process, terminal = on_terminal(*arguments)
@@ -198,13 +200,13 @@ def interrupting(*arguments, original={0}, **options):
 @linux
 @pytest.mark.parametrize("step", ["tqdm.std.EMA", "tqdm.tqdm.refresh"])
 def test_ctrl_c_while_the_bar_is_being_made(slow, step):
-    assert_interrupted(*on_terminal("score", slow, "--gt", slow, before=CTRL_C_IN.format(step)))
+    assert_interrupted(*on_terminal("score", slow / ".copy", "--gt", slow, before=CTRL_C_IN.format(step)))
 
 
 @linux
 def test_ctrl_c_between_two_results(slow):
     before = CTRL_C_IN.format("flowscore.cli._printing._digest") + "flowscore._progress.DELAY = 0"
-    assert_interrupted(*on_terminal("score", *[slow / "20"] * 400, "--gt", slow / "20", before=before))
+    assert_interrupted(*on_terminal("score", *[slow / ".copy/20"] * 400, "--gt", slow / "20", before=before))
 
 
 @linux
@@ -239,6 +241,37 @@ except KeyboardInterrupt:
 
 
 @linux
+@linux
+@pytest.mark.parametrize(
+    "module", ["argparse", "typing", "flowscore.errors", "flowscore._native", "flowscore.cli.score"]
+)
+def test_ctrl_c_during_start_up(command, module):
+    before = f"""
+class Press:
+    def find_spec(self, name, *_):
+        if name == {module!r}:
+            sys.meta_path.remove(self)
+            os.kill(os.getpid(), {int(signal.SIGINT)})
+sys.modules.pop({module!r}, None)
+sys.meta_path.insert(0, Press())"""
+    outcome = run(*command, before=before, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
+    assert outcome == (130, "", "error: interrupted\n")
+
+
+def test_modules_are_there_after_a_bare_import():
+    script = "import flowscore as fs; print(fs.datasets.get('hd1k').title, fs.errors.HoleError.__name__)"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "HD1K HoleError\n"
+
+
+@linux
+def test_a_full_temporary_folder_is_not_blamed_on_the_archive(tmp_path, command):
+    gt = shutil.make_archive(tmp_path / "gt", "gztar", tmp_path / "gt")
+    before = f"import signal; signal.signal(signal.SIGXFSZ, signal.SIG_IGN); {limited('RLIMIT_FSIZE', 1000)}"
+    outcome = run(*command[:3], gt, before=before, env=os.environ | {"TMPDIR": str(tmp_path / "pred")})
+    assert_one_line(outcome, f"{tmp_path / 'pred'} (the temporary folder, TMPDIR")
+    assert "gt.tar.gz" not in outcome[2]
+
+
 def test_signals_reach_python_during_array_work():
     def stop(*_):
         raise TimeoutError

@@ -149,3 +149,17 @@ def test_altered_predictions_get_the_right_hint(data, tmp_path, run):
 def test_hopeless_predictions_are_called_so(data, run):
     (hint,) = fs.evaluate(data / "predictions" / run, data / run.split("/")[0], partial=True).hints
     assert "no better than predicting zero flow" in hint
+
+
+def test_a_real_tartanair_png(data):
+    path = data / "formats/tartanair2/000000_000001_flow.png"
+    with pytest.raises(errors.FormatError, match="encoding='tartanair'"):
+        fs.read(path)
+    expected = (cv2.imread(str(path), cv2.IMREAD_UNCHANGED)[..., :2].astype(np.float32) - 32768) / 64
+    np.testing.assert_array_equal(fs.read(path, encoding="tartanair"), expected)
+
+
+def test_the_masks_of_a_real_blender_export_are_not_taken_for_validity(data, tmp_path):
+    arrays = np.load(data / "formats/npz/vision_blender_0001.npz")
+    np.savez(tmp_path / "a.npz", flow=arrays["optical_flow"], segmentation_masks=arrays["segmentation_masks"])
+    np.testing.assert_array_equal(fs.read(tmp_path / "a.npz"), np.float32(arrays["optical_flow"]))

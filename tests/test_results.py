@@ -3,6 +3,7 @@ import json
 import math
 import os
 import pickle
+import shutil
 from pathlib import Path
 
 import made
@@ -12,6 +13,8 @@ import pytest
 
 import flowscore as fs
 from flowscore import errors
+
+FIXTURES = Path(__file__).parent / "fixtures"
 
 
 @pytest.fixture
@@ -57,7 +60,7 @@ def test_nan_is_saved_as_valid_json(tmp_path):
 
 def test_format_1_still_opens(result):
     """The fixture was saved by 0.1.0 from this same made-up tree, and must never be rewritten."""
-    saved = fs.Result.load(Path(__file__).parent / "fixtures/format-1.sintel.json")
+    saved = fs.Result.load(FIXTURES / "format-1.sintel.json")
     assert (saved.name, saved.dataset, saved.partial, saved.version, saved.trained_on) == (
         "pred",
         "sintel",
@@ -96,12 +99,90 @@ def test_bad_result_files(tmp_path, result):
         path.write_text(json.dumps(json.loads(text) | {key: value}))
         with pytest.raises(errors.FormatError, match="damaged"):
             fs.Result.load(path)
-    path.write_text(text.replace('"format_version": 1', '"format_version": 2'))
+    path.write_text(text.replace('"format_version": 2', '"format_version": 3'))
     with pytest.raises(errors.FormatError, match="newer flowscore"):
         fs.Result.load(path)
     path.write_text(text.replace('"error": "eA', '"error": "eAAA'))
     with pytest.raises(errors.FormatError, match="damaged"):
-        _ = fs.Result.load(path).frames
+        fs.Result.load(path)
+    path.write_text(text.replace('"dataset": "sintel",', '"dataset": "sintel"', 1))
+    with pytest.raises(errors.FormatError, match="error at line 5, column 2"):
+        fs.Result.load(path)
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_labels_may_be_edited_but_not_figures(tmp_path, version):
+    saved = json.loads((FIXTURES / f"format-{version}.sintel.json").read_text(), parse_float=tidied)
+    path = made.put(
+        tmp_path / "a.json", json.dumps(saved | {"name": "mine", "trained_on": []}, sort_keys=True).encode()
+    )
+    assert fs.Result.load(path).name == "mine"
+    saved["metrics"]["final/aee"] -= 0.1
+    path.write_text(json.dumps(saved))
+    with pytest.raises(errors.FormatError, match=r"metrics.* were edited"):
+        fs.Result.load(path)
+
+
+def tidied(text):
+    """As JavaScript and jq write numbers."""
+    return int(float(text)) if float(text).is_integer() else float(text)
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_saved_results_tabulate_and_compare_with_new_ones(tmp_path, result, version):
+    path = FIXTURES / f"format-{version}.sintel.json"
+    saved, new = fs.Result.load(path), result.changed(name="new")
+    assert (saved.tallies, saved.metrics, saved.fingerprints) == (new.tallies, new.metrics, new.fingerprints)
+    assert saved.signature == json.loads(path.read_text())["signature"]
+    assert "§" not in fs.table([saved, new])
+    assert {one.difference for one in fs.compare(path, new).differences} == {0}
+    saved.save(tmp_path / "again.json")
+    again = fs.Result.load(tmp_path / "again.json")
+    assert (again, again.signature) == (saved, saved.signature)
+
+
+def test_format_1_keeps_the_images_of_things():
+    saved = fs.Result.load(FIXTURES / "format-1.things.json")
+    assert (saved.options["images"], "images" in saved.signature) == ("frames_finalpass", False)
+    assert "FlyingThings3D final" in fs.table(saved)
+
+
+@pytest.mark.parametrize(
+    ("results", "gt", "pred_as", "gt_as"),
+    [
+        ("home/me/project/results", "home/me/project/gt", "../pred", "../gt"),
+        ("home/me/project/results", "home/me/data", "../pred", "~/data"),
+        ("home/me/results", "home/me/data", "~/project/pred", "~/data"),
+        ("scratch/results", "scratch/gt", "~/project/pred", "../gt"),
+    ],
+)
+def test_a_saved_result_spells_out_no_home(here, monkeypatch, results, gt, pred_as, gt_as):
+    monkeypatch.setenv("HOME", str(here / "home/me"))
+    pred, gt = made.tree(here / "home/me/project/pred", 1), made.tree(here / gt)
+    result = fs.evaluate(pred, gt, output=results)
+    text = Path(results, "pred.generic.json").read_text()
+    assert (json.loads(text)["pred"], json.loads(text)["gt"], "me/" in text) == (pred_as, gt_as, False)
+    assert fs.Result.load(f"{results}/pred.generic.json") == result
+
+
+def test_globs_and_frame_lists_leave_no_path_behind(here):
+    made.sintel_tree(here / "someone")
+    packed = shutil.make_archive(here / "someone/all", "gztar", here / "someone", "pred")
+    frames = [here / "someone/gt/training/flow/alley_1/frame_0001.flo"]
+    fs.evaluate(f"{packed}/p*", "someone/gt", frames=frames, output="someone/results")
+    assert "someone" not in Path("someone/results/pred.sintel.json").read_text()
+
+
+def test_a_moved_project_resumes_and_draws_and_its_report_names_no_folder(here):
+    fs.evaluate(made.tree("old/pred", 1), made.tree("old/gt"), output="old/results")
+    os.renames("old", "someone/new")
+    assert fs.evaluate("someone/new/pred", "someone/new/gt", output="someone/new/results", resume=True).reused
+    assert fs.report("someone/new/results").notes == []
+    for spoil in (lambda: made.put("someone/new/pred/a/0001.flo", b"junk"), lambda: shutil.rmtree("someone/new/pred")):
+        spoil()
+        page = fs.report("someone/new/results", worst=4)
+        assert ("Pictures are left out" in page.html, "someone" in page.html) == (True, False)
+        assert "someone/new/pred" in page.notes[0]
 
 
 def test_output_never_replaces_another_result(tmp_path, frames, cli):

@@ -1,4 +1,5 @@
 import os
+import shlex
 import shutil
 import zipfile
 
@@ -8,6 +9,7 @@ import pytest
 
 import flowscore as fs
 from flowscore import datasets, errors
+from flowscore.packing import command_line
 
 
 def smooth(height, width):
@@ -101,8 +103,9 @@ def test_packing_copies_kitti_pngs_and_converts_others(tmp_path):
 
 
 def test_packing_middlebury(tmp_path):
-    for name in ("Army", "Mequon", "Schefflera", "Wooden", "Grove", "Urban", "Yosemite"):
-        fs.write(made.put(tmp_path / f"pred/{name}.npy", b""), smooth(388, 584))
+    sizes = {"Grove": (480, 640), "Urban": (480, 640), "Yosemite": (252, 316)}
+    for name in ("Army", "Mequon", "Schefflera", "Wooden", *sizes):
+        fs.write(made.put(tmp_path / f"pred/{name}.npy", b""), smooth(*sizes.get(name, (388, 584))))
     with pytest.raises(errors.PairingError, match="1 have no prediction: Teddy"):
         fs.pack(tmp_path / "pred", "middlebury", tmp_path / "up.zip")
     made.flo(tmp_path / "pred/Teddy/frame10.flo", made.without(smooth(360, 420), made.flags(0, 0.01, 360, 420)))
@@ -117,6 +120,32 @@ def test_packing_middlebury(tmp_path):
     assert fs.check(shutil.make_archive(tmp_path / "up", "tar", tmp_path / "up"), "middlebury") == [
         "this is a tar archive, but the server takes a zip"
     ]
+    for name in ("Army", "Teddy"):
+        made.flo(tmp_path / f"up/{name}/flow10.flo", smooth(480, 640))
+    assert fs.check(tmp_path / "up", "middlebury") == [
+        "Army/flow10.flo: the size is 640x480, but the benchmark has only 584x388 there",
+        "Teddy/flow10.flo: the size is 640x480, but the benchmark has only 420x360 there",
+    ]
+
+
+@pytest.mark.parametrize("share", [0.25, 1])
+def test_holes_are_packed_only_as_they_are_scored(here, cli, share):
+    flow = smooth(376, 1241)
+    flow[: int(376 * share)] = np.nan
+    names = [f"{number:06d}_10" for number in range(200)]
+    linked(made.flo("one.flo", flow), [here / f"flo/{name}.flo" for name in names])
+    linked(made.kitti("one.png", flow), [here / f"png/flow/{name}.png" for name in names])
+    with pytest.raises(errors.InputError, match=r"nothing was packed.*NaN"):
+        fs.pack("flo", "kitti2015", "a.zip")
+    status, out, _ = cli("check", "png", "--dataset", "kitti2015")
+    assert (status, f"density {100 - 100 * share:.2f} %" in out, "no pixel is valid" in out) == (
+        share == 1,
+        True,
+        share == 1,
+    )
+    for folder, options in (("png", ()), ("flo", ("--holes", "fill"))):
+        assert cli("pack", folder, "--dataset", "kitti2015", "-o", f"{folder}.zip", *options)[0] == (share == 1)
+        assert share == 1 or fs.check(f"{folder}.zip", "kitti2015").density == 75
 
 
 def test_checking_sintel(tmp_path):
@@ -126,11 +155,25 @@ def test_checking_sintel(tmp_path):
     linked(made.flo(tmp_path / "one.flo", smooth(436, 1024)), [tmp_path / "pred" / name for name in names])
     assert fs.check(tmp_path / "pred", "sintel") == []
     made.picture(tmp_path / "pred/clean/wall/frame1.png")
+    made.put(tmp_path / "pred/clean/wall/log.txt", b"")
+    assert fs.check(tmp_path / "pred", "sintel") == []
+    made.put(tmp_path / "pred/clean/wall/._frame0001.flo", b"")
     (tmp_path / "pred/final/tiger/frame0049.flo").unlink()
+    for number in range(1, 50):
+        (tmp_path / f"pred/final/wall/frame{number:04d}.flo").rename(tmp_path / f"pred/final/wall/frame{number}.flo")
     assert fs.check(tmp_path / "pred", "sintel") == [
-        "clean/wall/frame1.png: not a frame, and the bundler counts the files in a scene",
+        "clean/wall/._frame0001.flo: not a frame, and the bundler counts every .flo in a scene",
+        "final/wall: the bundler would take the files in alphabetical order, which is not theirs; pad the numbers",
         "1 of 1104 files missing: final/tiger/frame_0049.flo",
     ]
+    members = {"clean/wall/._frame0001.flo": b"", "clean/wall/frame0001.flo": b""}
+    assert "._frame0001.flo: not a frame" in fs.check(zipped(tmp_path / "a.zip", members), "sintel")[0]
+
+
+def test_the_bundlers_command_on_windows():
+    bundler = datasets.get("sintel").submission().bundler
+    assert command_line(bundler, r"C:\up", windows=True) == "bundler C:/up/clean C:/up/final C:/up.lzma"
+    assert command_line(bundler, r"C:\R&D up", windows=True).startswith('bundler "C:/R&D up/clean" "C:/R&D up/final" ')
 
 
 def test_packing_sintel(tmp_path, cli, monkeypatch):
@@ -143,8 +186,8 @@ def test_packing_sintel(tmp_path, cli, monkeypatch):
     fs.write(tmp_path / "one.pfm", smooth(436, 1024))
     linked(tmp_path / "one.pfm", [tmp_path / "pred" / name for name in names])
     status, out, _ = cli("pack", tmp_path / "pred", "--dataset", "sintel", "-o", tmp_path / "my upload")
-    quoted = f"'{tmp_path / 'my upload'}'"
-    assert (status, out.splitlines()[-1]) == (0, f"  bundler {quoted}/clean {quoted}/final {quoted}.lzma")
+    arguments = [f"{tmp_path}/my upload{end}" for end in ("/clean", "/final", ".lzma")]
+    assert (status, shlex.split(out.splitlines()[-1])) == (0, ["bundler", *arguments])
     assert fs.check(tmp_path / "my upload", "sintel") == []
     np.testing.assert_array_equal(fs.read(tmp_path / "my upload/final/wall/frame_0001.flo"), smooth(436, 1024))
     assert cli("pack", tmp_path / "pred", "--dataset", "sintel", "-o", tmp_path / "up.zip")[0] == 2

@@ -81,3 +81,14 @@ def test_the_distributed_example(torch):
         alone.update(example["model"](frame["images"][None]), frame["flow"], frame["valid"], ids=frame["name"])
     assert "7 of 200 frames" in printed
     assert printed.endswith(f"{alone.result()}\n")
+
+
+def test_lists_of_tensors():
+    torch = pytest.importorskip("torch")
+    pred, gt = (np.stack(side) for side in zip(made.pair(0), made.pair(1), strict=True))
+    frames = [torch.tensor(frame, requires_grad=True) for frame in pred]
+    assert fs.score(frames, tuple(map(torch.tensor, gt))) == fs.score(pred, gt)
+    halves = [frame.bfloat16() for frame in frames]
+    assert fs.score(halves, gt) == fs.score(torch.stack(halves), gt)
+    with pytest.raises(errors.ShapeError, match="pred is not a regular array"):
+        fs.score([frames[0], frames[1][1:]], gt)

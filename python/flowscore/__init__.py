@@ -8,18 +8,14 @@
 Each name is imported when it is first used, so that scoring files needs no NumPy and nothing needs PyTorch.
 """
 
-from __future__ import annotations
-
-from importlib import import_module
-from typing import TYPE_CHECKING
-
-from flowscore import errors
-from flowscore._native import VERSION as __version__
-from flowscore.errors import FlowscoreError, RunsFailedError
-
+# Not even `typing` is imported here: until the command's `main` runs, Ctrl-C would end in a traceback.
+TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from flowscore import datasets, errors
+    from flowscore._native import VERSION as __version__
     from flowscore.accumulator import Accumulator
     from flowscore.conversion import convert
+    from flowscore.errors import FlowscoreError, RunsFailedError
     from flowscore.evaluation import evaluate, evaluate_many
     from flowscore.inspection import info
     from flowscore.io import read, write
@@ -37,6 +33,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "accumulator": "Accumulator",
     "conversion": "convert",
+    "errors": "FlowscoreError RunsFailedError",
     "evaluation": "evaluate evaluate_many",
     "inspection": "info",
     "io": "read write",
@@ -62,6 +59,7 @@ __all__ = [
     "check",
     "compare",
     "convert",
+    "datasets",
     "epe_map",
     "error_to_image",
     "errors",
@@ -84,6 +82,12 @@ __all__ = [
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
+        from importlib import import_module
+
+        if name in ("datasets", "errors"):
+            return import_module(f"flowscore.{name}")
+        if name == "__version__":
+            return import_module("flowscore._native").VERSION
         for module, names in _HOMES.items():
             if name in names.split():
                 return globals().setdefault(name, getattr(import_module(f"flowscore.{module}"), name))

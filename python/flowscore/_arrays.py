@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import sys
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from flowscore import _native
-from flowscore.errors import DtypeError, ShapeError
+from flowscore.errors import DtypeError, FlowscoreError, ShapeError
 
 _native.find_numpy()
 
@@ -53,15 +54,12 @@ def _to_numpy(value: Any, name: str) -> Any:
     torch = sys.modules.get("torch")
     if torch is not None and isinstance(value, torch.Tensor):
         array = _from_torch(value, torch, name)
-    elif hasattr(value, "__dlpack__") and not hasattr(value, "__array__"):
-        array = _from_dlpack(value, name)
     elif hasattr(value, "__cuda_array_interface__") and hasattr(value, "get"):
         array = value.get()  # CuPy refuses to be copied to the host implicitly.
+    elif hasattr(value, "__dlpack__") and not isinstance(value, np.ndarray):
+        array = _from_other_library(value, name)
     else:
-        try:
-            array = np.asanyarray(value)
-        except ValueError as error:
-            raise ShapeError(f"{name} is not a regular array: {error}") from error
+        array = _from_sequence(value, name)
     if array.dtype in _MASKS:
         return array
     if array.dtype.name == "bfloat16":
@@ -86,9 +84,29 @@ def _from_torch(tensor: Any, torch: Any, name: str) -> Any:
         raise DtypeError(f"{name} is a tensor that cannot be read: {error}") from error
 
 
-def _from_dlpack(value: Any, name: str) -> Any:
+def _from_sequence(value: Any, name: str) -> Any:
+    first = value
+    while isinstance(first, list | tuple) and first:
+        first = first[0]
+    try:
+        if first is value or not hasattr(first, "__dlpack__"):
+            return np.asanyarray(value)
+        # NumPy would ask a tensor to convert itself, and would drop the mask of a masked array.
+        items = [_to_numpy(item, name) for item in value]
+        return (np.ma.stack if any(map(_is_masked, items)) else np.stack)(items)
+    except (ValueError, TypeError) as error:
+        if isinstance(error, FlowscoreError):
+            raise
+        raise ShapeError(f"{name} is not a regular array: {error}") from error
+
+
+def _from_other_library(value: Any, name: str) -> Any:
+    # `__array__` knows more types than DLPack does, but refuses where the values are on another device.
+    with suppress(TypeError, RuntimeError, ValueError, BufferError):
+        if hasattr(value, "__array__"):
+            return np.asarray(value)
     on_host = value.__dlpack_device__()[0] == 1
     try:
         return np.from_dlpack(value) if on_host else np.from_dlpack(value, device="cpu")
-    except (TypeError, RuntimeError, BufferError) as error:
+    except (TypeError, RuntimeError, ValueError, BufferError) as error:
         raise DtypeError(f"{name} is a DLPack array that NumPy cannot read: {error}") from error

@@ -5,6 +5,8 @@ from __future__ import annotations
 import io
 import itertools
 import math
+import posixpath
+import traceback
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from typing import Any, NamedTuple
@@ -22,6 +24,9 @@ ReadAt = Callable[[int, int], bytes]
 Chunks = tuple[int, tuple[int, ...], list[tuple[tuple[int, ...], int, int]]]
 _CHUNK_ROWS = 64
 _PIXELS_FOR_THREADS = 128 * 128
+# HDF5 inflates whole chunks. Together they may hold eight times the dataset's values, and this many more.
+_SPARE_VALUES = 1 << 22
+_MOST_LINKS = 16
 
 
 class _File(io.RawIOBase):
@@ -42,6 +47,7 @@ class _File(io.RawIOBase):
 class _Dataset(NamedTuple):
     """In h5py's low-level interface, which takes half as long to open a file."""
 
+    file: Any
     handle: Any
     settings: Any
     shape: tuple[int, ...]
@@ -56,17 +62,34 @@ def _dataset(read_at: ReadAt, length: int) -> Iterator[_Dataset]:
     try:
         with closing(h5py.h5f.open(b"flow.flo5", h5py.h5f.ACC_RDONLY, access)) as file:
             yield _checked(file)
-    except FormatError:
-        raise
     except (OSError, KeyError, RuntimeError, ValueError, OverflowError, TypeError) as error:
+        *_, (frame, _) = traceback.walk_tb(error.__traceback__)
+        if not frame.f_globals.get("__name__", "").startswith("h5py"):
+            raise
         raise FormatError(f"the HDF5 file is cut short or damaged: {' '.join(str(error).split())}") from error
 
 
+def _followed(file: Any, path: bytes) -> bytes | None:
+    """`path` without its soft links. None if it leads nowhere, or to another file on the machine."""
+    for _ in range(_MOST_LINKS):
+        parts = posixpath.normpath(path).strip(b"/").split(b"/")
+        for end in range(1, len(parts) + 1):
+            link = b"/".join(parts[:end])
+            kind = file.links.get_info(link).type if file.links.exists(link) else None
+            if kind == h5py.h5l.TYPE_SOFT:
+                path = posixpath.join(b"/", *parts[: end - 1], file.links.get_val(link), *parts[end:])
+                break
+            if kind != h5py.h5l.TYPE_HARD:
+                return None
+        else:
+            return path
+    return None
+
+
 def _checked(file: Any) -> _Dataset:
-    # Links and external storage would lead to other files on the machine.
-    if not file.links.exists(b"flow") or file.links.get_info(b"flow").type != h5py.h5l.TYPE_HARD:
+    if not (path := _followed(file, b"flow")):
         raise FormatError(f"the HDF5 file has no dataset 'flow', only {list(h5py.File(file))[:5]}")
-    handle = h5py.h5o.open(file, b"flow")
+    handle = h5py.h5o.open(file, path)
     shape = handle.shape if isinstance(handle, h5py.h5d.DatasetID) else None
     settings: Any = shape and handle.get_create_plist()
     if not shape or settings.get_external_count() or settings.get_layout() == h5py.h5d.VIRTUAL:
@@ -74,27 +97,47 @@ def _checked(file: Any) -> _Dataset:
     if (dtype := handle.dtype).kind != "f":
         raise FormatError(f"the dataset holds {dtype}, but flow is float16, float32 or float64")
     if settings.get_layout() == h5py.h5d.CHUNKED:
-        counts = (-(-length // step) for length, step in zip(shape, settings.get_chunk(), strict=True))
-        written = handle.get_num_chunks() >= max(1, math.prod(counts))
+        chunks = _chunk_count(shape, chunk := settings.get_chunk())
+        values = chunks * math.prod(chunk)
+        if values > 8 * math.prod(shape) + _SPARE_VALUES:
+            raise FormatError(f"chunks of shape {chunk} are over the limit for a dataset of shape {shape}")
+        if handle.get_storage_size() > 2 * values * dtype.itemsize + 256 * chunks:
+            raise FormatError(f"the HDF5 file is damaged: its chunks are far longer than the shape {shape} needs")
+        written = handle.get_num_chunks() >= max(1, chunks)
     else:
         written = handle.get_space_status() != h5py.h5d.SPACE_STATUS_NOT_ALLOCATED
-    if not written:
-        raise FormatError(f"the dataset of shape {shape} was never written whole; HDF5 would fill it with zeros")
-    return _Dataset(handle, settings, shape, dtype)
+    if not written and not np.isnan(fill := h5py.Dataset(handle).fillvalue):
+        raise FormatError(f"the dataset of shape {shape} was never written whole; HDF5 would fill it with {fill:g}")
+    return _Dataset(file, handle, settings, shape, dtype)
 
 
-def describe(read_at: ReadAt, length: int) -> tuple[tuple[int, ...], Chunks | None]:
-    """The dataset's shape and, if the core can inflate them, the size of a value, of a chunk, and each one's place."""
-    with _dataset(read_at, length) as (handle, settings, shape, dtype):
-        filters = [settings.get_filter(index)[0] for index in range(settings.get_nfilters())]
-        if filters != [h5py.h5z.FILTER_DEFLATE] or len(shape) != 3 or dtype.str not in ("<f2", "<f4", "<f8"):
-            return shape, None
-        chunks: list[Any] = []
-        handle.chunk_iter(chunks.append)
-        if any(chunk.filter_mask for chunk in chunks):
-            return shape, None
-        places = [(chunk.chunk_offset, chunk.byte_offset, chunk.size) for chunk in chunks]
-        return shape, (dtype.itemsize, settings.get_chunk(), places)
+def _chunk_count(shape: tuple[int, ...], chunk: tuple[int, ...]) -> int:
+    return math.prod(-(-length // max(1, step)) for length, step in zip(shape, chunk, strict=False))
+
+
+def describe(read_at: ReadAt, length: int) -> tuple[tuple[int, ...], list[str], Chunks | None]:
+    """The dataset's shape, the names beside it, and its chunks if the core can inflate them."""
+    with _dataset(read_at, length) as dataset:
+        names: list[bytes] = []
+        dataset.file.links.iterate(names.append)
+        return dataset.shape, [name.decode(errors="replace") for name in names if name != b"flow"], _chunks(*dataset)
+
+
+def _chunks(file: Any, handle: Any, settings: Any, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Chunks | None:
+    """The size of a value, the shape of a chunk, and each one's place."""
+    filters = [settings.get_filter(index)[0] for index in range(settings.get_nfilters())]
+    if filters != [h5py.h5z.FILTER_DEFLATE] or len(shape) != 3 or dtype.str not in ("<f2", "<f4", "<f8"):
+        return None
+    # HDF5 1.12.1 cannot list chunks. Some later releases misplace them behind a user block, or if an axis may grow.
+    grows = handle.get_space().get_simple_extent_dims(True) != shape
+    if not hasattr(handle, "chunk_iter") or grows or file.get_create_plist().get_userblock():
+        return None
+    chunks: list[Any] = []
+    handle.chunk_iter(chunks.append)
+    if any(chunk.filter_mask for chunk in chunks) or len(chunks) < _chunk_count(shape, settings.get_chunk()):
+        return None
+    places = [(chunk.chunk_offset, chunk.byte_offset, chunk.size) for chunk in chunks]
+    return dtype.itemsize, settings.get_chunk(), places
 
 
 def read(read_at: ReadAt, length: int) -> bytes:

@@ -18,6 +18,8 @@ from flowscore.options import Checked
 WORTH_TELLING = 0.7
 # Each further step of a fix must leave at most this share, so that one which barely helps is not named.
 WORTH_A_STEP = 0.9
+# Nor is one that still leaves more than this many pixels, or this share of the width.
+PLAUSIBLE_AEE, PLAUSIBLE_SHARE = 40, 0.04
 SAMPLED_PIXELS = 4000
 # Factors that networks and formats are known for. Any other one counts as a further step.
 USUAL_SCALES = [factor**power for factor in (1, 2, 4, 8, 20, 64) for power in (1.0, -1.0)]
@@ -39,15 +41,40 @@ def explain(pairs: Iterable[Sequence[Array]], run_aee: float, zero_aee: float, o
     upright, flipped, gt, size = np.concatenate([np.zeros((4, 0, 2), np.float32), *samples], axis=1)
     if len(gt):
         best, now = min(_fixes(upright, flipped, gt, size), key=lambda fix: fix.merit), aee(upright, gt)
-        # Shrinking any wild prediction toward zero helps too; a fix must also beat zero flow clearly.
-        if best.aee <= WORTH_TELLING * min(now, aee(np.zeros_like(gt), gt)) and best.aee < now:
-            sampled = count(len(samples), "sampled frame")
-            gain = f"an AEE of about {best.aee:.3f} instead of {now:.3f}"
-            return [f"{_arguments(best, options)} would give {gain} (on {sampled})"]
+        sampled = f"on {count(len(samples), 'sampled frame')}"
+        # A benchmark's ground truth is in pixels. Other ground truth that hardly moves may not be.
+        if options["dataset"] == "generic" and np.abs(gt).max() <= 2 and (hint := _units(upright, gt, size, best)):
+            return [f"the ground truth looks wrong, not the prediction: {hint} ({sampled}); save it in pixels"]
+        if _is_plausible(best.aee, gt, size) and best.aee <= WORTH_TELLING * now and best.aee < now:
+            gain = f"an AEE of about {best.aee:.3f} instead of {now:.3f} ({sampled})"
+            return [
+                f"{_arguments(best, options)} would give {gain}, so the prediction looks to have another convention"
+            ]
     if run_aee < 0.95 * zero_aee:
         return []
     tried = ", and no change of scale, sign, order or direction of rows fits" if len(gt) else ""
     return [f"this is no better than predicting zero flow (pooled AEE {run_aee:.3f} against {zero_aee:.3f}){tried}"]
+
+
+def _is_plausible(value: float, gt: Array, size: Array) -> bool:
+    """Shrinking any wild prediction toward zero helps too, so a fix must also beat zero flow clearly."""
+    most = max(PLAUSIBLE_AEE, PLAUSIBLE_SHARE * float(size[:, 0].max()))
+    return value <= min(most, WORTH_TELLING * aee(np.zeros_like(gt), gt))
+
+
+def _units(pred: Array, gt: Array, size: Array, best: Fix) -> str | None:
+    """What would bring the ground truth to the prediction's units, if it is far smaller."""
+    factors = {"u by the width and v by the height": size, "u by half the width and v by half the height": size / 2}
+    if best.scale < 1 / 8 and best.scale not in USUAL_SCALES:
+        factors[f"it by {1 / best.scale:.3g}"] = np.full_like(size, 1 / best.scale)
+    values = {name: aee(pred, gt * factor) for name, factor in factors.items()}
+    name = min(values, key=lambda name: values[name] / (WORTH_A_STEP if name.startswith("it") else 1))
+    fits = _is_plausible(values[name], gt * factors[name], size)
+    # A factor that networks are known for, such as 20, speaks against the prediction if it fits better.
+    network_fits = best.scale < 1 and best.scale in USUAL_SCALES and best.aee / best.scale < WORTH_A_STEP * values[name]
+    if not fits or network_fits or values[name] > WORTH_TELLING * aee(pred, gt):
+        return None
+    return f"it seems to be in normalised units, and multiplying {name} would give an AEE of about {values[name]:.3f}"
 
 
 def _sample(pred: Array, gt: Array) -> Array:

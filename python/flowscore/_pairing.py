@@ -8,6 +8,7 @@ from itertools import compress, repeat
 from typing import NamedTuple
 
 from flowscore._naming import Namer
+from flowscore._numbering import shifted
 from flowscore._text import count, some
 from flowscore.errors import PairingError
 
@@ -30,16 +31,19 @@ class Pairing(NamedTuple):
     """Files that are named as frames but are pictures."""
     spare: list[str]
     """Predictions of frames that have no ground truth."""
+    unwanted: dict[str, str]
+    """For those frames and for the others that are not scored, the name of the prediction."""
 
 
 def pair(listing: Listing, namer: Namer, wanted: Collection[str]) -> Pairing:
     """Finds the predictions for the frames `wanted`."""
+    namer = namer.for_run(listing.path, listing.context, listing.names)
     guesses = list(map(namer.guess, repeat(listing.context), listing.names))
     pictures = listing.pictures(list(compress(listing.names, guesses)))
     # Files outside any pass are another run than those inside one.
     runs: dict[tuple[str, bool], str] = {}
     parts: dict[str, dict[str, str]] = defaultdict(dict)
-    spare, repeated = [], []
+    spare, repeated, unwanted = [], [], {}
     for name, guess in zip(listing.names, guesses, strict=True):
         if not guess or name in pictures:
             continue
@@ -49,14 +53,42 @@ def pair(listing: Listing, namer: Namer, wanted: Collection[str]) -> Pairing:
             if frame in parts[part]:
                 repeated.append((frame, parts[part][frame], name))
             parts[part][frame] = name
-        elif frame not in namer.known:
+            continue
+        unwanted[frame] = name
+        if frame not in namer.known:
             _check_numbering(listing, name, namer.misnumbered(frame))
             spare.append(name)
     if len(runs) > 1:
         raise _several_runs(listing, *sorted(runs.values())[:2])
     if repeated:
         raise _repeated(listing, *repeated[0])
-    return Pairing(dict(sorted(parts.items())), sorted(pictures), spare)
+    _check_pass(listing, namer, parts)
+    # A name that fits no frame still has the run's wrapper before it.
+    wrapper = next(iter(runs), ("",))[0]
+    unwanted = {frame.removeprefix(wrapper): name for frame, name in unwanted.items()}
+    return Pairing(dict(sorted(parts.items())), sorted(pictures), spare, unwanted)
+
+
+def _check_pass(listing: Listing, namer: Namer, parts: dict[str, dict[str, str]]) -> None:
+    option = "--images" if namer.dataset.renderings else "--sintel-pass"
+    if "" in parts and (folder := namer.pass_of(listing.context, min(parts[""].values())).folder):
+        raise PairingError(
+            f"{listing.path}: the name {folder} may mean a pass or a checkpoint; say which images the predictions "
+            f"are of, with {option} clean or {option} final"
+        )
+    for name in listing.names if namer.part and not parts else ():
+        if (other := namer.pass_of(listing.context, name)).name not in ("", namer.part):
+            raise PairingError(
+                f"{listing.path}: {option} is {namer.part}, but the folder {other.folder} says that these are "
+                f"predictions for {other.name}; if it names a checkpoint, rename it"
+            )
+
+
+def check_not_shifted(listing: Listing, pairing: Pairing, part: str, wanted: list[str]) -> None:
+    predicted = pairing.parts[part]
+    if len(predicted) < len(wanted) and pairing.unwanted and (found := shifted(wanted, predicted, pairing.unwanted)):
+        advice = f"{found[1]} has no prediction; if the numbers are right, list the frames to score with --frames"
+        _check_numbering(listing, pairing.unwanted[found[0]], advice)
 
 
 def _check_numbering(listing: Listing, name: str, numbering: str | None) -> None:

@@ -6,12 +6,14 @@ from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 from flowscore import _native
-from flowscore._pairing import Listing, check_complete, nothing_paired, pair
+from flowscore._pairing import Listing, check_complete, check_not_shifted, nothing_paired, pair
 from flowscore._runs import Run
-from flowscore._stamps import stamp
+from flowscore._stamps import Stamp
 from flowscore._text import count, some
 from flowscore._tree import Tree, ending_in
 from flowscore._truth import Truth
+from flowscore.errors import PairingError
+from flowscore.options import Checked
 
 Member = tuple[int, str]
 """A frame's place in `Truth.ids`, and the member that predicts it."""
@@ -20,11 +22,15 @@ Member = tuple[int, str]
 class Plan(NamedTuple):
     run: Run
     source: _native.Source
+    archive: str
+    """The path of the source, if that is an archive."""
     members: dict[str, list[Member]]
     """What to score for each part, in order."""
     expected: dict[str, int]
     notes: list[str]
     inputs: dict[str, Any]
+    options: Checked
+    """Those of the ground truth, with what the run's folders add."""
 
 
 class Planner:
@@ -37,16 +43,25 @@ class Planner:
 
     def open(self, run: Run) -> Tree:
         """Keeps the last archive open, since the next run often lies in it too."""
-        tree = Tree(run.stream or run.path, spool=not run.stream, archives=self._archives)
+        if run.stream:
+            return Tree(run.stream, spool=False)
+        tree = Tree(run.path, spool=True, archives=self._archives)
         self._archives = {tree.file: tree.source} if tree.file else {}
         return tree
 
     @cached_property
-    def _gt_stamp(self) -> str:
-        return stamp(self.truth.tree, self.truth.members())
+    def _gt_stamp(self) -> Stamp:
+        return Stamp(self.truth.tree, self.truth.members(), self.truth.root)
+
+    def state(self, pred: Stamp) -> str:
+        """What `resume` compares."""
+        return pred.of_files + self._gt_stamp.of_files
 
     def inputs(self, tree: Tree) -> dict[str, Any]:
-        return {"pred": stamp(tree), "gt": self._gt_stamp} if self._stamped else {}
+        if not self._stamped:
+            return {}
+        pred = Stamp(tree)
+        return {"pred": pred.of_content, "gt": self._gt_stamp.of_content, "state": self.state(pred)}
 
     @cached_property
     def _number_by_id(self) -> dict[str, int]:
@@ -64,22 +79,35 @@ class Planner:
         if tree.single and self.truth.tree.single:
             members = [(number, tree.root + names[0]) for number in self.numbers]
             part, (_, expected) = self.truth.options.get("sintel_pass", ""), self.truth.wanted(self.truth.ids)
-            return Plan(run, tree.source, {part: members}, {part: expected}, self._encoding_notes(names), inputs)
-        if tree.single:
+            notes = self._encoding_notes(names)
+            return Plan(
+                run, tree.source, tree.file, {part: members}, {part: expected}, notes, inputs, self.truth.options
+            )
+        if tree.single and not self.truth.dataset.prediction:
             listing = Listing(run.path, "", [tree.root + names[0]], lambda _: set())
-            return self.paired(run, tree.source, "", listing, inputs)
-        listing = Listing(run.path, tree.context, names, partial(tree.pictures, threads=self.threads))
-        return self.paired(run, tree.source, tree.root, listing, inputs)
+            return self.paired(run, tree, "", listing, inputs)
+        pictures = partial(tree.pictures, threads=self.threads)
+        listing = Listing(run.path, tree.context, names, (lambda _: set()) if tree.single else pictures)
+        return self.paired(run, tree, tree.root, listing, inputs)
 
-    def paired(self, run: Run, source: _native.Source, root: str, listing: Listing, inputs: dict[str, Any]) -> Plan:
+    def paired(self, run: Run, tree: Tree, root: str, listing: Listing, inputs: dict[str, Any]) -> Plan:
         truth = self.truth
         pairing = pair(listing, truth.namer, truth.counted)
         if not pairing.parts:
             example = truth.options.get("pattern") or f"{truth.dataset.saved_name(truth.ids[0])}.flo"
             raise nothing_paired(listing, pairing, example)
-        members, expected = {}, {}
+        members, expected, options = {}, {}, truth.options
+        if truth.dataset.renderings:
+            (rendering, names), *others = pairing.parts.items()
+            if others:
+                advice = "pick one with --images, or give each folder as a PRED of its own"
+                raise PairingError(f"{run.path}: this holds predictions for the clean and the final images; {advice}")
+            options = options | ({"images": truth.dataset.renderings[rendering]} if rendering else {})
+            pairing = pairing._replace(parts={"": names})
         for part, names in pairing.parts.items():
             wanted, expected[part] = truth.wanted(names)
+            if truth.dataset.compares_ranges and "frames" not in options:
+                check_not_shifted(listing, pairing, part, wanted)
             if "partial" not in truth.options:
                 check_complete(listing, pairing, part, wanted, truth.dataset.mix_up())
             found = zip(self.numbers, map(names.get, self._ids), strict=True)
@@ -88,7 +116,7 @@ class Planner:
         if pairing.spare:
             spare = count(len(pairing.spare), "prediction")
             notes.append(f"{spare} without ground truth not scored: {some(pairing.spare, 3)}")
-        return Plan(run, source, members, expected, notes, inputs)
+        return Plan(run, tree.source, tree.file, members, expected, notes, inputs, options)
 
     @cached_property
     def _truth_has_png(self) -> bool:

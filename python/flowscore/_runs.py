@@ -6,7 +6,9 @@ import fnmatch
 import glob
 import os
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from flowscore import _native
@@ -14,6 +16,8 @@ from flowscore._text import natural
 from flowscore._tree import Tree, is_flow_name, slashed, split_archive, stem
 from flowscore.errors import FlowscoreError, OptionError
 from flowscore.options import Path
+
+_WILDCARD = re.compile(r"[*?]|\[.+\]")
 
 
 class Run(NamedTuple):
@@ -47,7 +51,26 @@ class Run(NamedTuple):
 
 
 def _has_wildcard(text: str) -> bool:
-    return re.search(r"[*?]|\[.+\]", text) is not None
+    return _WILDCARD.search(text) is not None
+
+
+class Globs:
+    """Finds the patterns that name a folder, without trying each of them."""
+
+    def __init__(self, patterns: Iterable[str]) -> None:
+        """Each pattern is filed under the piece of plain text in it that the fewest others have."""
+        pieces = {pattern: _WILDCARD.split(pattern) for pattern in patterns}
+        shared = Counter(piece for own in pieces.values() for piece in set(own))
+        self._by_piece: dict[str, list[str]] = {}
+        for pattern, own in pieces.items():
+            self._by_piece.setdefault(min(own, key=lambda piece: (not piece, shared[piece])), []).append(pattern)
+        self._lengths = set(map(len, self._by_piece))
+
+    def naming(self, folder: str) -> list[tuple[str, str]]:
+        """Each pattern that names `folder` or one above it, and the folder that it names."""
+        pieces = {folder[start : start + size] for size in self._lengths for start in range(len(folder) - size + 1)}
+        found = ((one, folder_of(folder, one)) for piece in pieces for one in self._by_piece.get(piece, ()))
+        return [(pattern, named) for pattern, named in found if named is not None]
 
 
 def folder_of(member: str, pattern: str) -> str | None:
@@ -61,7 +84,9 @@ def folder_of(member: str, pattern: str) -> str | None:
 
 
 def find_runs(preds: Iterable[Path], names: str | Sequence[str] | None) -> list[Run]:
-    paths = [path for pred in preds for path in _expand(os.fspath(pred))]
+    given = [os.fspath(pred) for pred in preds]
+    inside = _matches_in_archives(given)
+    paths = [path for pred in given for path in inside.get(pred) or _expand(pred)]
     if not paths:
         raise OptionError("there is no prediction to score")
     names = _short_names(paths) if names is None else [names] if isinstance(names, str) else list(names)
@@ -83,20 +108,38 @@ def _stream_of(path: str) -> str:
     return outer if _native.Source.is_stream(outer) else ""
 
 
+def _is_glob(pred: str) -> bool:
+    return _has_wildcard(pred) and not os.path.exists(pred)
+
+
 def _expand(pred: str) -> list[str]:
     """A path that cannot be expanded is kept, and fails as a run of its own."""
     if not pred:
         raise OptionError("a prediction's path is empty")
-    if not _has_wildcard(pred) or os.path.exists(pred):
-        return [slashed(pred)]
-    try:
-        outer, inner = split_archive(pred)
-        members = Tree(outer, spool=False).source.names("")
-    except FlowscoreError:
-        return sorted(map(slashed, glob.glob(pred)), key=natural) or [slashed(pred)]
-    heads = {"/".join(member.split("/", inner.count("/") + 1)[: inner.count("/") + 1]) for member in members or ()}
-    matches = [inner] if inner in heads else [head for head in heads if folder_of(head, inner) is not None]
-    return [f"{outer}/{match}" for match in sorted(matches, key=natural) or [inner]]
+    return sorted(map(slashed, glob.glob(pred) if _is_glob(pred) else ()), key=natural) or [slashed(pred)]
+
+
+def _matches_in_archives(preds: list[str]) -> dict[str, list[str]]:
+    """For the globs into archives that have an index. Each archive is listed once."""
+    globs: dict[str, dict[str, str]] = {}
+    for pred in filter(_is_glob, preds):
+        with suppress(FlowscoreError):
+            archive, inner = split_archive(pred)
+            globs.setdefault(archive, {})[pred] = inner
+    matches = {}
+    for archive, patterns in globs.items():
+        members: list[str] = []
+        with suppress(FlowscoreError):
+            members = Tree(archive, spool=False).source.names("") or []
+        depth = 1 + max(pattern.count("/") for pattern in patterns.values())
+        finder, found = Globs(patterns.values()), dict[str, set[str]]()
+        for head in {"/".join(member.split("/", depth)[:depth]) for member in members}:
+            for pattern, folder in finder.naming(head):
+                found.setdefault(pattern, set()).add(folder)
+        for pred, inner in patterns.items():
+            folders = [inner] if inner in found.get(inner, {inner}) else sorted(found[inner], key=natural)
+            matches[pred] = [f"{archive}/{folder}" for folder in folders]
+    return matches
 
 
 def _short_names(paths: list[str]) -> list[str]:

@@ -5,15 +5,17 @@ A local evaluation, a shard and a task on a cluster all go through `Scorer`.
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
 from flowscore import _native
 from flowscore._planning import Member, Plan, Planner
 from flowscore._runs import Run
-from flowscore._tree import slashed
+from flowscore._tree import Decoding, is_flow_name, slashed
 from flowscore._truth import Truth
 from flowscore.errors import FlowscoreError, ShapeError
 from flowscore.options import Checked
@@ -40,8 +42,8 @@ class Outcome(NamedTuple):
 class Reading(NamedTuple):
     """How the core reads and alters files."""
 
-    gt_encoding: str | None
-    pred_encoding: str
+    gt: Decoding
+    pred: Decoding
     holes: str
     unpad: str | None
     transform: list[str]
@@ -66,8 +68,8 @@ class Scorer:
         self.columns = [prefix + name for prefix in ("", "noc.")[: len(truth.flows)] for name in spec.columns()]
         gt_encoding = options.get("gt_encoding", None if dataset.name == "generic" else "kitti")
         reading = Reading(
-            gt_encoding,
-            options.get("pred_encoding") or gt_encoding or "kitti",
+            Decoding("truth", gt_encoding, "--gt-encoding {}", options.get("valid")),
+            Decoding("prediction", options.get("pred_encoding", gt_encoding), "--pred-encoding {}"),
             options.get("holes", dataset.holes),
             options.get("unpad"),
             options.get("transform", []),
@@ -147,6 +149,12 @@ class Scorer:
             for run, plan in one.plans():
                 if isinstance(plan, FlowscoreError):
                     yield Outcome(run, error=plan)
+                elif any(one.picked.get(name) != number for part in plan.members.values() for number, name in part):
+                    # Only the whole listing told how the run is numbered, so the archive is unpacked after all.
+                    (outcome,) = self.score([run._replace(stream="")])
+                    yield outcome._replace(
+                        run=run, result=outcome.result and replace(outcome.result, inputs=plan.inputs)
+                    )
                 else:
                     sheets = {
                         part: _joined([rows[name] for _, name in members]) for part, members in plan.members.items()
@@ -162,9 +170,13 @@ class Scorer:
             tallies[part] = Tallies.from_rows(
                 [truth.ids[number] for number, _ in plan.members[part]], self.columns, sheet
             )
+        try:
+            self._check_not_truth(plan, tallies)
+        except FlowscoreError as error:
+            return Outcome(plan.run, error=error)
         result = Result(
             plan.run.name,
-            truth.options,
+            plan.options,
             tallies,
             plan.expected,
             remarks=[*truth.notes, *plan.notes],
@@ -174,6 +186,15 @@ class Scorer:
             inputs=plan.inputs,
         )
         return Outcome(plan.run, result)
+
+    def _check_not_truth(self, plan: Plan, tallies: dict[str, Tallies]) -> None:
+        """Looks at the frames without any error, and at the first and the last, which options may have altered."""
+        if self.truth.tree.single and not os.path.isdir(plan.run.path) and is_flow_name(plan.run.path):
+            return  # Two files that are named one by one are meant.
+        for part, members in plan.members.items():
+            exact = [member for member, error in zip(members, tallies[part]["error"], strict=True) if not error]
+            for number, member in (*members[:1], *members[-1:], *exact):
+                self.truth.check_not_own(number, plan.archive, member)
 
     def _advised(self, error: FlowscoreError) -> FlowscoreError:
         advice = self.truth.dataset.mix_up()

@@ -1,106 +1,81 @@
-"""The folder that `-o` names: where each run's result goes, what may be replaced, and what can be resumed."""
+"""The folder that `-o` names: where each run's result goes, and which earlier result it may replace."""
 
 from __future__ import annotations
 
-import glob
 import os
 import re
 from collections.abc import Sequence
+from typing import NamedTuple
 
-from flowscore import _native
-from flowscore._atomic import prepare_folder
-from flowscore._planning import Planner
-from flowscore._runs import Run
-from flowscore._scorer import Outcome
-from flowscore._tree import slashed
-from flowscore.errors import ExistsError, FlowscoreError, FormatError
-from flowscore.options import Path
-from flowscore.result import Result
+from flowscore._gate import Gate
+from flowscore.errors import ExistsError, file_errors
+from flowscore.options import Checked, Path
+from flowscore.result import Result, saved_at
 
 
-def file_name(name: str, dataset: str, shard: Sequence[int] | None = None) -> str:
-    """Characters that some file system forbids, and a leading dot, are written as in a URL."""
-    safe = re.sub(r'^\.|[\x00-\x1f%/\\:*?"<>|]', lambda match: f"%{ord(match[0]):02X}", name)
-    return f"{safe}.{dataset}{f'.shard-{shard[0]}-of-{shard[1]}' if shard else ''}.json"
+class Origin(NamedTuple):
+    """What a result answers."""
 
-
-def check_replaceable(path: str, pred: str | None, gt: str | None, options: object) -> Result | None:
-    """Returns the result at `path`, if there is one, and refuses if it answers another question."""
-    if not os.path.lexists(path):
-        return None
-    try:
-        saved = Result.load(path)
-    except FormatError as error:
-        raise ExistsError(
-            f"{path}: this file exists and is not a result that can be read; --overwrite replaces it"
-        ) from error
-    for theirs, ours, what in (
-        (saved.pred, pred, f"the PRED {saved.pred}"),
-        (saved.gt, gt, f"the ground truth {saved.gt}"),
-        (saved.options, options, "other options"),
-    ):
-        if theirs != ours:
-            raise ExistsError(f"{path}: this result came from {what}; use another --name or -o, or --overwrite")
-    return saved
+    name: str
+    pred: str | None
+    gt: str | None
+    options: Checked
+    shard: Sequence[int] | None
+    paired: bool = True
+    """False while the options lack the images that the run's folders may name."""
 
 
 class Store:
-    def __init__(
-        self, folder: Path, planner: Planner, shard: Sequence[int] | None, trained_on: list[str], overwrite: bool
-    ) -> None:
-        self._folder, self._planner, self._shard = folder, planner, shard
-        self._trained_on, self._overwrite = trained_on, overwrite
+    def __init__(self, folder: Path, gate: Gate) -> None:
+        self.folder, self._gate = folder, gate
         self._written: set[str] = set()
-        prepare_folder(folder)
+        gate.try_folder(folder)
 
-    def _path(self, name: str) -> str:
-        return os.path.join(self._folder, file_name(name, self._planner.truth.dataset.name, self._shard))
+    def earlier(self, origin: Origin) -> Result | None:
+        """The saved result of the same run, if there is one. Refuses if its place may not be taken."""
+        path = self._path(origin)
+        with file_errors(path):
+            saved = saved_at(path)
+        self._gate.check(path, lambda _: self._may_replace(path, saved, origin))
+        return saved if saved and not _difference(saved, origin) else None
 
-    def _saved(self, run: Run) -> Result | None:
-        truth = self._planner.truth
-        try:
-            return check_replaceable(self._path(run.name), run.path, slashed(truth.tree.path), truth.options)
-        except ExistsError:
-            if not self._overwrite:
-                raise
-            return None
-
-    def settled(self, run: Run, resume: bool) -> list[Outcome]:
-        """The outcomes of a run that must not or need not be scored; none if it is to be scored."""
-        try:
-            runs = self._matches(run) if run.is_open else [run]
-            saved = [self._saved(one) for one in runs]
-            if not resume or not all(saved):
-                return []
-            inputs = self._planner.inputs(self._planner.open(run))
-        except FlowscoreError as error:
-            return [Outcome(run, error=error)]
-        outcomes = [
-            Outcome(one, result)
-            for one, result in zip(runs, saved, strict=True)
-            if result and self._is_current(result, inputs)
-        ]
-        return outcomes if len(outcomes) == len(runs) else []
-
-    def _is_current(self, result: Result, inputs: dict[str, str]) -> bool:
-        unchanged = all(result.inputs.get(key) == value for key, value in inputs.items())
-        return unchanged and (result.version, list(result.trained_on)) == (_native.VERSION, self._trained_on)
-
-    def _matches(self, run: Run) -> list[Run]:
-        """What a glob into a stream matched when it was last scored, as each of its results records."""
-        for path in sorted(glob.glob(os.path.join(glob.escape(os.fspath(self._folder)), "*.json"))):
-            try:
-                saved = Result.load(path)
-            except FlowscoreError:
-                continue
-            if saved.inputs.get("glob") == run.path:
-                return [run.matched(folder) for folder in saved.inputs["matches"]]
-        return [run]
-
-    def save(self, run: Run, result: Result) -> None:
-        path = self._path(run.name)
-        if path.casefold() in self._written:
-            raise ExistsError(f"{path}: another run of this command has the same name")
-        self._saved(run)
-        result.save(path)
+    def save(self, result: Result, keep_trained_on: bool) -> Result:
+        """Returns the result as it was saved."""
+        origin = Origin(result.name, result.pred, result.gt, result.options, result.shard)
+        if (path := self._path(origin)).casefold() in self._written:
+            raise ExistsError(f"{path}: another run of this command has the same name", path)
+        with file_errors(path):
+            saved = saved_at(path) if keep_trained_on else None
+        if saved and saved.trained_on and _is_same_path(saved.pred, result.pred):
+            result = result.changed(trained_on=saved.trained_on)
+        self._gate.write(
+            path, result.encoded(path), lambda _: self._may_replace(path, saved_at(path), origin), durable=True
+        )
         self._written.add(path.casefold())
+        return result
+
+    def _path(self, origin: Origin) -> str:
+        """Characters that some file system forbids, and a leading dot, are written as in a URL."""
+        safe = re.sub(r'^\.|[\x00-\x1f%/\\:*?"<>|]', lambda match: f"%{ord(match[0]):02X}", origin.name)
+        shard = ".shard-{}-of-{}".format(*origin.shard) if origin.shard else ""
+        return os.path.join(self.folder, f"{safe}.{origin.options['dataset']}{shard}.json")
+
+    def _may_replace(self, path: str, saved: Result | None, origin: Origin) -> bool:
+        if saved is None or bool(saved.shard) != bool(origin.shard):
+            return False
+        if not self._gate.overwrite and (other := _difference(saved, origin)):
+            raise ExistsError(f"{path}: this result came from {other}; use another --name or -o, or --overwrite", path)
+        return True
+
+
+def _difference(saved: Result, origin: Origin) -> str | None:
+    if not _is_same_path(saved.pred, origin.pred):
+        return f"the PRED {saved.pred}"
+    if not _is_same_path(saved.gt, origin.gt):
+        return f"the ground truth {saved.gt}"
+    unknown = {} if origin.paired or "images" not in saved.options else {"images": saved.options["images"]}
+    return "other options" if saved.options != unknown | origin.options else None
+
+
+def _is_same_path(first: str | None, second: str | None) -> bool:
+    return first == second or bool(first and second and os.path.realpath(first) == os.path.realpath(second))

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from functools import partial
+from functools import lru_cache, partial
 
 from flowscore._pairing import Listing
 from flowscore._planning import Plan, Planner
-from flowscore._runs import Run, folder_of
+from flowscore._runs import Globs, Run
 from flowscore._text import natural
 from flowscore._tree import is_flow_name
 from flowscore.errors import FlowscoreError, NotFoundError
@@ -19,28 +19,35 @@ class Pass:
     def __init__(self, planner: Planner, runs: list[Run]) -> None:
         self.runs, self._planner = runs, planner
         tree = planner.open(runs[0])
-        self.source, self._context, self._inputs = tree.source, tree.context, planner.inputs(tree)
+        self.source, self._tree, self._context, self._inputs = tree.source, tree, tree.context, planner.inputs(tree)
         self._names: dict[Run, dict[str, list[str]]] = {run: {} for run in runs}
+        self._by_pattern: dict[str, list[Run]] = {}
+        for run in runs:
+            self._by_pattern.setdefault(run.inner, []).append(run)
+        self._naming = lru_cache(64)(Globs(self._by_pattern).naming)
+        self.picked: dict[str, int] = {}
+        """The frame that each member was scored against."""
         self._pictures: set[str] = set()
 
     def pick(self, member: str, is_picture: bool) -> int | None:
         """The core calls this for each member, to learn which frame to score it against."""
         if is_picture:
             self._pictures.add(member)
-        number = None
-        for run in self.runs if is_flow_name(member) else ():
-            if (folder := folder_of(member, run.inner)) not in (None, member):
-                root = _root(folder or "")
-                self._names[run].setdefault(folder or "", []).append(member[len(root) :])
-                if number is None and not is_picture:
-                    number = self._planner.number_of(self._context + root, member[len(root) :])
-        return number
+        for pattern, folder in self._naming(member.rpartition("/")[0]) if is_flow_name(member) else ():
+            if folder or not pattern:
+                root = _root(folder)
+                for run in self._by_pattern[pattern]:
+                    self._names[run].setdefault(folder, []).append(member[len(root) :])
+                number = self._planner.number_of(self._context + root, member[len(root) :])
+                if number is not None and not is_picture:
+                    self.picked.setdefault(member, number)
+        return self.picked.get(member)
 
     def plans(self) -> Iterator[tuple[Run, Plan | FlowscoreError]]:
         """After the pass: makes the checks that a run with an index gets beforehand."""
         for given, folders in self._names.items():
             if given.inner and not folders:
-                yield given, NotFoundError(f"{given.path}: the archive has no such folder with flow files")
+                yield given, NotFoundError(f"{given.path}: the archive has no such folder with flow files", given.path)
                 continue
             matches = [given.inner] if given.inner in folders or not folders else sorted(folders, key=natural)
             inputs = self._inputs | ({"glob": given.path, "matches": matches} if given.is_open and self._inputs else {})
@@ -50,7 +57,7 @@ class Pass:
                     run.path, self._context + root, sorted(folders.get(folder, ())), partial(self._among, root)
                 )
                 try:
-                    yield run, self._planner.paired(run, self.source, root, listing, inputs)
+                    yield run, self._planner.paired(run, self._tree, root, listing, inputs)
                 except FlowscoreError as error:
                     yield run, error
 

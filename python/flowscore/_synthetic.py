@@ -8,8 +8,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from flowscore._arrays import Array
-from flowscore._atomic import make_folder
-from flowscore.io import write
+from flowscore._gate import Gate
+from flowscore.io import write_through
 
 HEIGHT, WIDTH, FRAMES = 144, 256, 3
 # For each scene: the camera's shift in x and y, its zoom and its roll in one frame, and the speed of the objects.
@@ -28,11 +28,10 @@ METHODS = ("sharp", "smooth")
 
 def make(folder: str) -> None:
     """Writes `gt/`, and a folder for each of `METHODS`."""
+    gate = Gate(overwrite=False, reads=())
     for name, flows in _frames():
         for kind, flow in zip(("gt", *METHODS), flows, strict=True):
-            path = os.path.join(folder, kind, f"{name}.flo")
-            make_folder(os.path.dirname(path))
-            write(path, np.stack([flow.real, flow.imag], axis=-1))
+            write_through(gate, os.path.join(folder, kind, f"{name}.flo"), np.stack([flow.real, flow.imag], axis=-1))
 
 
 def _frames() -> Iterator[tuple[str, list[Array]]]:

@@ -8,6 +8,7 @@ import re
 from collections.abc import Collection, Iterable
 from functools import cached_property
 from itertools import filterfalse
+from typing import Literal, NamedTuple
 
 from flowscore import _native
 from flowscore.errors import NotFoundError, file_errors
@@ -19,6 +20,16 @@ _ENDINGS = tuple(f".{format}" for format in (*FORMATS, "pt", "pth"))
 _ARCHIVE = re.compile(r"(\.tar)?\.(zip|tar|t?gz|tzst|zstd?|t?xz|t?bz2?)$", re.IGNORECASE)
 
 FILES = _native.Source()
+
+
+class Decoding(NamedTuple):
+    """What is known about files where their bytes do not say. The core asks for what it cannot tell."""
+
+    role: Literal["truth", "prediction", "unknown"] = "unknown"
+    encoding: str | None = None
+    option: str = "--encoding {}"
+    """How the caller would name an encoding."""
+    valid: str | None = None
 
 
 def extension(name: str) -> str:
@@ -87,10 +98,12 @@ class Tree:
             self.source, self.file, self.root = archive, outer, posixpath.join(inner, "")
             self._list_archive(inner)
         elif inner:
-            raise NotFoundError(f"{path}: {outer} is not a folder, nor a zip or tar archive")
+            raise NotFoundError(f"{path}: {outer} is not a folder, nor a zip or tar archive", path)
         else:
             if not is_flow_name(outer):
-                FILES.read(outer, "kitti", False, None)  # If it is not flow either, this says what it is.
+                FILES.read(
+                    outer, Decoding(encoding="kitti", valid="none"), None
+                )  # If it is not flow either, this says what it is.
             self._take_single(outer)
 
     def _take(self, names: list[str]) -> None:
@@ -108,7 +121,7 @@ class Tree:
             self._take(names)
         if names == [] and inner:
             if "" not in (self.source.names(inner) or ()):
-                raise NotFoundError(f"{self.path}: the archive has no such folder or file")
+                raise NotFoundError(f"{self.path}: the archive has no such folder or file", self.path)
             self._take_single(inner)
 
     @property
@@ -131,7 +144,7 @@ class Tree:
 
     def pictures(self, names: list[str], threads: int) -> set[str]:
         """Those of `names` that are pictures or masks, which tools save beside their flow."""
-        doubtful = ending_in(names, ".png", ".npy")
+        doubtful = ending_in(names, ".png", ".npy", ".pfm")
         found = self.source.pictures([self.root + name for name in doubtful], threads) if doubtful else []
         return {name for name, is_picture in zip(doubtful, found, strict=True) if is_picture}
 
@@ -143,6 +156,14 @@ class Tree:
             with file_errors(path):
                 names = os.listdir(path) if os.path.isdir(path) else []
         return {name.rpartition(".")[0] or name: posixpath.join(path, name) for name in sorted(names) if _is_data(name)}
+
+    def all_names_in(self, folder: str) -> list[str]:
+        """The names directly in one of the tree's folders, hidden ones too."""
+        path = f"{self.root}{folder}/"
+        if self.file:
+            return [name for name in self.source.names(path, hidden=True) or () if "/" not in name]
+        with file_errors(path):
+            return os.listdir(path) if os.path.isdir(path) else []
 
     @cached_property
     def _archive_folders(self) -> dict[str, list[str]]:

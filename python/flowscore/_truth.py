@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Collection, Iterable
 
-from flowscore._detect import detect
+from flowscore._detect import check_links, detect, truth_folders
 from flowscore._naming import Namer
 from flowscore._text import count, some
 from flowscore._tree import Tree
-from flowscore.errors import DatasetError
+from flowscore.errors import DatasetError, PairingError
 from flowscore.options import Checked, Path
 
 
@@ -28,19 +29,19 @@ class Truth:
 
     def __init__(self, path: Path, options: Checked, threads: int) -> None:
         self.tree = Tree(path, spool=True)
-        self._found = detect(self.tree, options.get("dataset"), threads)
+        self._found = detect(self.tree, options.get("dataset"), threads, options.get("split"))
+        check_links(self.tree, self._found)
+        self.root = self._found.root
         self._folders: dict[str, dict[str, str]] = {}
         self.dataset = dataset = self._found.dataset(options.get("split"))
         self.options = dataset.completed(options)
         self.notes = self._found.notes
 
-        self.in_split = sorted(dataset.select(self._found.files) if self._found.laid_out else self._found.files)
-        if not self.in_split:
-            others = f"; see --split ({', '.join(dataset.splits)})" if len(dataset.splits) > 1 else ""
-            found = count(len(self._found.files), f"{dataset.title} frame")
-            raise DatasetError(f"{self.tree.path}: of the {found} here, none is in the split {dataset.split}{others}")
+        self.in_split = self._in_split()
         self.ids = self._listed(options["frames"]) if "frames" in options else self.in_split
-        self.namer = Namer(dataset, self._found.files, self.ids, options.get("pattern"), options.get("sintel_pass"))
+        part = next((name for name, images in dataset.renderings.items() if images == self.options.get("images")), None)
+        part = self.options.get("sintel_pass", part)
+        self.namer = Namer(dataset, self._found.files, self.ids, options.get("pattern"), part)
 
         # Sets of many frames are slow to make, and mostly every frame counts.
         self.counted = self._found.files if len(self.ids) == len(self._found.files) else set(self.ids)
@@ -50,6 +51,44 @@ class Truth:
             self.flows.append(noc)
         self.masks = {mask: members for mask in dataset.masks if (members := self._optional(mask.path))}
         self.excluded = self._required(dataset.invalid) if dataset.invalid and "exclude_invalid" in options else []
+
+    def _in_split(self) -> list[str]:
+        dataset, on_disk = self.dataset, self._found.files
+        owned = list(filter(dataset.owns, on_disk)) if self._found.laid_out and dataset.splits else []
+        if not owned:  # Other data, which is to be scored by the dataset's rules.
+            return sorted(on_disk)
+        selected = sorted(dataset.select(owned))
+        others = f"; see --split ({', '.join(dataset.splits)})" if len(dataset.splits) > 1 else ""
+        if not selected:
+            found = count(len(owned), f"{dataset.title} frame")
+            raise DatasetError(f"{self.tree.path}: of the {found} here, none is in the split {dataset.split}{others}")
+        for kept, offered, where, advice in (
+            (owned, on_disk, dataset.title, "; --dataset generic scores every file"),
+            (selected, owned, f"the split {dataset.split}", others),
+        ):
+            if len(kept) < len(offered):
+                left_out = sorted(set(offered).difference(kept))
+                self.notes.append(
+                    f"{count(len(left_out), 'frame')} left out as not in {where}: {some(left_out, 3)}{advice}"
+                )
+        return selected
+
+    def folders(self) -> set[str]:
+        """Those that nothing may be written to."""
+        return truth_folders(self.tree, self._found)
+
+    def check_not_own(self, number: int, archive: str, member: str) -> None:
+        """Refuses a prediction of the frame `number` that is one of its ground-truth files. A hard link is a copy."""
+        for own in (column[number] for column in self.flows):
+            if archive or self.tree.file:
+                same = member == own and bool(archive and self.tree.file) and _is_same_file(archive, self.tree.file)
+            else:
+                same = _is_same_file(member, own)
+            if same:
+                place = f"{archive}/{member}" if archive else member
+                raise PairingError(
+                    f"{place}: this is the ground truth itself; name the predictions' own folder as PRED"
+                )
 
     def member(self, path: str) -> str | None:
         """The member at `path`, which starts at the dataset's root and has no extension."""
@@ -77,12 +116,14 @@ class Truth:
         scenes: dict[str | None, list[str]] = {}
         for frame in self.in_split:
             scenes.setdefault(self.dataset.scene(frame), []).append(frame)
-        known, chosen, unknown = set(self.in_split), set(), []
+        known, chosen, unknown, named = set(self.in_split), set(), [], set()
         for entry in entries:
             if entry in scenes:
                 chosen.update(scenes[entry])
+                named.add(entry)
             elif (frame := entry if entry in known else namer.loose(entry)[1]) in known:
                 chosen.add(frame)
+                named.add(frame if os.path.isabs(entry) else entry)
             else:
                 unknown.append(repr(entry))
         if unknown or not chosen:
@@ -90,6 +131,7 @@ class Truth:
             raise DatasetError(
                 f"--frames lists {what}; give one frame id (such as {self.in_split[0]}) or scene on each line"
             )
+        self.options["frames"] = sorted(named)  # They are saved, so they must name no folder.
         return sorted(chosen)
 
     def _lookup(self, template: str) -> tuple[list[str], list[str]]:
@@ -114,3 +156,12 @@ class Truth:
         if missing:
             raise DatasetError(f"{self.tree.path}: --exclude-invalid needs masks that are missing: {some(missing)}")
         return members
+
+
+def _is_same_file(first: str, second: str) -> bool:
+    try:
+        one, other = os.stat(first), os.stat(second)
+    except OSError:
+        return False
+    sole_name = one.st_nlink == 1 and one.st_ino != 0
+    return os.path.samestat(one, other) and (sole_name or os.path.realpath(first) == os.path.realpath(second))

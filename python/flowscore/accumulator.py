@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import threading
 from collections.abc import Iterable, Mapping
+from itertools import takewhile
 from typing import Any
 
 from flowscore import _native, datasets
@@ -75,7 +76,8 @@ class Accumulator:
 
         Args:
             pred, gt, valid, layout: As in `score`. Spring's `gt` has twice the height and width.
-            ids: What names each frame: an id, a file's path, or a number. A frame whose id has been seen counts once.
+            ids: What names each frame: an id, a file's path, or a number. A frame that comes again counts once; with
+                another prediction it is an error, since it would be of another epoch or pass.
             regions: Masks shaped like `valid`, by name; each gets `aee_<name>`, `fl_all_<name>` and `bad_1px_<name>`.
                 `occluded` and `foreground` give the dataset's own keys instead. Every update needs the same names.
         """
@@ -88,12 +90,13 @@ class Accumulator:
         if regions and len(masks) < len(names):
             data = spec.tally(pred, gt, valid, as_mask(regions["occluded"], "occluded"), arrays, layout, self._threads)
             rows = [row + data[index * size : (index + 1) * size] for index, row in enumerate(rows)]
-        self._add(zip(self._keys(ids, len(rows)), rows, strict=True), names)
+        self._add(list(zip(self._keys(ids, len(rows)), rows, strict=True)), names, merged=None)
 
     def merge(self, *others: Accumulator | Iterable[Accumulator]) -> Accumulator:
         """Adds the frames of other accumulators, such as the list that `all_gather_object` fills, and returns this one.
 
-        Frames that are here already count once, so the list may hold a copy of this accumulator.
+        Frames that are here already count once, so the list may hold a copy of this accumulator. A sampler's repeats
+        may differ, as sums on a GPU do; if most of another accumulator's frames do, it is refused.
         """
         for other in (one for given in others for one in ([given] if isinstance(given, Accumulator) else given)):
             state = other.__getstate__()
@@ -102,7 +105,7 @@ class Accumulator:
                     f"accumulators with different options are not merged: {self._options} and {other._options}"
                 )
             if state["_rows"]:
-                self._add(state["_rows"].items(), state["_regions"], state["_contested"])
+                self._add(list(state["_rows"].items()), state["_regions"], merged=state["_contested"])
         return self
 
     def result(self) -> Result:
@@ -117,9 +120,16 @@ class Accumulator:
             for name in spec.columns()
         ]
         parts: dict[str, dict[str, bytes]] = {}
+        short = _without_folders({frame for _, frame in state["_rows"] if isinstance(frame, str)})
         for number, ((part, frame), row) in enumerate(state["_rows"].items()):
-            parts.setdefault(part, {})[frame if isinstance(frame, str) else f"#{number:07d}"] = row
-        ids = {part: sorted(parts[part]) for part in sorted(parts)}
+            parts.setdefault(part, {})[short.get(frame, frame) if isinstance(frame, str) else f"#{number:07d}"] = row
+        official = set(self._dataset.official())
+        # With further frames, a whole split would pass for the benchmark's figure.
+        ids = {
+            part: sorted(official if official and official <= parts[part].keys() else parts[part])
+            for part in sorted(parts)
+        }
+        given = {frame for frames in parts.values() for frame in frames}
         return Result(
             self._name,
             self._options,
@@ -129,7 +139,9 @@ class Accumulator:
             },
             {part: self._dataset.expected(ids[part]) for part in ids},
             regions=[name for name in masks if name not in (mask.name for mask in self._dataset.masks)],
-            remarks=self._remarks({frame for frames in ids.values() for frame in frames}, state["_contested"]),
+            remarks=self._remarks(
+                given, set().union(*ids.values()), {short.get(one, one) for one in state["_contested"]}
+            ),
             trained_on=self._trained_on,
         )
 
@@ -170,9 +182,10 @@ class Accumulator:
             raise InputError(f"ids names {count(len(keys), 'frame')}, but the batch has {frames}")
         return keys
 
-    def _add(self, rows: Iterable[tuple[_Key, bytes]], regions: frozenset[str], contested: Iterable[str] = ()) -> None:
+    def _add(self, rows: list[tuple[_Key, bytes]], regions: frozenset[str], merged: set[str] | None) -> None:
+        """For the rows of another accumulator, `merged` holds its frames that came twice with different predictions."""
         new: dict[_Key, bytes] = {}
-        contested = [*contested]
+        differing = []
         with self._lock:
             if self._rows and regions != self._regions:
                 raise MismatchError(
@@ -181,9 +194,16 @@ class Accumulator:
             for key, row in rows:
                 if (earlier := self._rows.get(key) or new.setdefault(key, row)) != row:
                     self._check_same_truth(key, earlier, row, regions)
-                    contested.append(str(key[1]))
+                    differing.append(str(key[1]))
+            if differing and (merged is None or len(differing) > max(1, len(rows) / 2)):
+                advice = "call reset() before each epoch"
+                if self._dataset.passes:
+                    advice += ", and name the pass in the id, as in final/alley_1/frame_0001, or with sintel_pass"
+                else:
+                    advice += ", and use an accumulator for each model and each pass"
+                raise MismatchError(f"the frame {differing[0]!r} came again with another prediction; {advice}")
             self._rows.update(new)
-            self._contested.update(contested)
+            self._contested.update(differing, merged or ())
             self._regions = regions
 
     def _check_same_truth(self, key: _Key, first: bytes, second: bytes, regions: frozenset[str]) -> None:
@@ -194,11 +214,12 @@ class Accumulator:
                 f"the id {key[1]!r} was given to two frames with different ground truth; ids must be unique"
             )
 
-    def _remarks(self, ids: set[str], contested: set[str]) -> list[str]:
+    def _remarks(self, given: set[str], kept: set[str], contested: set[str]) -> list[str]:
         remarks, official = [], set(self._dataset.official())
-        if official and (strangers := sorted(ids - official)):
+        if official and (strangers := sorted(given - official)):
             example = f"{self._dataset.title} ({self._dataset.split}), whose ids are like {min(official)}"
-            remarks.append(f"{count(len(strangers), 'frame')} not in {example}: {some(strangers, 3)}")
+            fate = "" if given == kept else "left out as "
+            remarks.append(f"{count(len(strangers), 'frame')} {fate}not in {example}: {some(strangers, 3)}")
         if contested:
             which = some(sorted(contested), 3)
             remarks.append(
@@ -220,6 +241,20 @@ class Accumulator:
 
     def __repr__(self) -> str:
         return f"<Accumulator for {self._dataset.title} with {count(len(self._rows), 'frame')}>"
+
+
+def _without_folders(ids: set[str]) -> dict[str, str]:
+    """For the ids that are absolute paths: the same from the folder that they share, since results get shared."""
+    home = os.path.join(os.path.expanduser("~"), "")
+    paths = {
+        one: ("~/" + one[len(home) :] if one.startswith(home) else one).replace("\\", "/")
+        for one in ids
+        if os.path.isabs(one)
+    }
+    folders = [path.split("/")[:-1] for path in paths.values()]
+    shared = len(list(takewhile(lambda names: len(set(names)) == 1, zip(*folders, strict=False))))
+    short = {one: path.split("/", shared)[-1] for one, path in paths.items()}
+    return short if ids.difference(paths).isdisjoint(short.values()) else paths
 
 
 def _as_text(frame: Any) -> str:

@@ -4,17 +4,16 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Collection
-from functools import cache
 from typing import NamedTuple
 
 from flowscore._arrays import Array
-from flowscore._atomic import check_free, make_folder
+from flowscore._gate import Gate
 from flowscore._parallel import each
 from flowscore._progress import progress_bar
 from flowscore._text import count
-from flowscore._tree import FORMATS, Tree, ending_in, is_flow_name, stem, without
-from flowscore.errors import FlowscoreError, FormatError, InputError, OptionError
-from flowscore.io import format_of, write
+from flowscore._tree import FORMATS, Decoding, Tree, ending_in, is_flow_name, stem, without
+from flowscore.errors import FlowscoreError, InputError, OptionError
+from flowscore.io import format_of, write_through
 from flowscore.options import Encoding, Path, check_choice, thread_count
 
 
@@ -42,6 +41,7 @@ def convert(
     to: str | None = None,
     src_encoding: Encoding | None = None,
     dst_encoding: Encoding | None = None,
+    valid: str | None = None,
     clamp: bool = False,
     overwrite: bool = False,
     threads: int | None = None,
@@ -53,8 +53,9 @@ def convert(
         dst: The new file; or, with `to`, a folder that gets the same relative paths with the new extension.
         to: The format of a tree: `"flo"`, `"png"`, `"pfm"`, `"npy"`, `"npz"` or `"flo5"`.
         src_encoding, dst_encoding: How PNGs pack flow. By default as KITTI does.
+        valid: As in `read`.
         clamp: Clamp flow that a PNG cannot hold, instead of failing that file.
-        overwrite: Replace files that exist. Without it, nothing is written if any does.
+        overwrite: Replace files that exist. Without it, nothing is written if any does. No file of `src` is replaced.
 
     Raises:
         FlowscoreError: Some files could not be converted. The others were.
@@ -63,21 +64,20 @@ def convert(
     names = tree.names or []
     pictures = set() if tree.single else tree.pictures(names, cores)
     targets = _targets(tree, without(names, pictures), os.fspath(dst), to)
+    gate = Gate(overwrite, [src])
     for target in targets.values():
-        check_free(target, overwrite)
-    make_once = cache(make_folder)
+        gate.check(target)
 
     def save(file: Decoded) -> int:
-        if file.format == "png" and src_encoding is None and file.flow.shape == (480, 640, 2):
-            doubt = "a 640x480 PNG may be DSEC's, whose scale is 128 where KITTI's is 64"
-            raise FormatError(f"{tree.place(file.name)}: {doubt}; pass --src-encoding dsec or --src-encoding kitti")
-        make_once(os.path.dirname(targets[file.name]))
-        return write(targets[file.name], file.flow, encoding=dst_encoding or "kitti", clamp=clamp, threads=file.threads)
+        target, encoding = targets[file.name], dst_encoding or "kitti"
+        return write_through(gate, target, file.flow, encoding=encoding, clamp=clamp, threads=file.threads)
 
-    clamped, errors = transcode(tree, targets, save, src_encoding or "kitti", cores, progress)
+    decoding = Decoding("unknown", src_encoding, "--src-encoding {}", valid)
+    clamped, errors = transcode(tree, targets, save, decoding, cores, progress)
     if errors:
         others = f" ({len(errors)} of {count(len(targets), 'file')} failed; the others were converted)"
-        raise type(errors[0])(f"{errors[0]}{others if len(targets) > 1 else ''}")
+        errors[0].args = (f"{errors[0]}{others if len(targets) > 1 else ''}",)
+        raise errors[0]
     notes = (
         [f"{count(len(pictures), 'file')} skipped as pictures or masks, such as {min(pictures)}"] if pictures else []
     )
@@ -113,17 +113,16 @@ def transcode(
     tree: Tree,
     names: Collection[str],
     save: Callable[[Decoded], int],
-    encoding: Encoding,
+    decoding: Decoding,
     threads: int,
     progress: bool,
-    predicted: bool = False,
 ) -> tuple[int, list[FlowscoreError]]:
     """Reads files side by side for `save`, which counts clamped pixels. Returns their sum, and what failed."""
     share = max(1, threads // len(names))
 
     def one(name: str) -> int | FlowscoreError:
         try:
-            return save(Decoded(name, *tree.source.read(tree.root + name, encoding, predicted, share), share))
+            return save(Decoded(name, *tree.source.read(tree.root + name, decoding, share), share))
         except FlowscoreError as error:
             return error
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import errno
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -48,19 +50,39 @@ class DtypeError(FlowscoreError, TypeError):
 
 
 class FileError(FlowscoreError, OSError):
-    """The operating system refused."""
+    """The operating system refused. `filename` and `errno` are set where they are known."""
+
+    _errno: int | None = None
+
+    def __init__(self, message: str, filename: object = None, number: int | None = None) -> None:
+        super().__init__(message)
+        self.filename = os.fspath(filename) if isinstance(filename, os.PathLike) else filename
+        self.errno = number or self._errno
+        self.strerror = os.strerror(self.errno) if self.errno else None
+
+    def __str__(self) -> str:
+        return str(self.args[0])
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (str(self), self.filename, self.errno)
 
 
 class NotFoundError(FileError, FileNotFoundError):
     """A path does not exist."""
 
+    _errno = errno.ENOENT
+
 
 class AccessDeniedError(FileError, PermissionError):
     """A path may not be read or written."""
 
+    _errno = errno.EACCES
+
 
 class ExistsError(FileError, FileExistsError):
-    """Writing would replace a file, and `overwrite` was not asked for."""
+    """Writing would replace a file that it may not."""
+
+    _errno = errno.EEXIST
 
 
 class MissingExtraError(FlowscoreError, ImportError):
@@ -90,7 +112,7 @@ def file_errors(path: object) -> Iterator[None]:
         raise
     except OSError as error:
         kinds = {FileNotFoundError: NotFoundError, PermissionError: AccessDeniedError, FileExistsError: ExistsError}
-        raise kinds.get(type(error), FileError)(f"{path}: {error.strerror or error}") from error
+        raise kinds.get(type(error), FileError)(f"{path}: {error.strerror or error}", path, error.errno) from error
 
 
 @contextmanager

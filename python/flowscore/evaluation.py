@@ -6,7 +6,6 @@ import os
 import re
 from collections.abc import Generator, Iterable, Sequence
 from contextlib import ExitStack, closing
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from flowscore import datasets
@@ -18,7 +17,7 @@ from flowscore._text import count
 from flowscore._truth import Truth
 from flowscore.errors import FlowscoreError, OptionError, RunsFailedError
 from flowscore.options import Options, Path, checked, thread_count
-from flowscore.result import Result
+from flowscore.result import Result, check_has_pixels
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -35,13 +34,16 @@ class JobOptions(Options, total=False):
     name: str | Sequence[str] | None
     """The method's name, or one for each run. By default the end of the run's path."""
     trained_on: str | Iterable[str] | None
-    """The datasets that the method was trained on; tables mark its figures on those."""
+    """The datasets that the method was trained on; tables mark its figures on those. By default what the result in
+    `output` that is replaced has recorded; `"none"` clears that."""
     output: Path | None
     """A folder to save each result in, as `<name>.<dataset>.json`."""
+    per_frame: Path | None
+    """A CSV to write each frame's figures to."""
     resume: bool
     """Take a run's result from `output` if its options and files are unchanged."""
     overwrite: bool
-    """Replace a result in `output` that came from another prediction or other options."""
+    """Replace a result in `output` that came from another prediction or other options, or a file of another kind."""
     shard: str | tuple[int, int] | None
     """`"I/N"` or `(I, N)`: score every N-th frame, for `merge`. I counts from 1 to N, and 0 is N."""
     threads: int | None
@@ -101,6 +103,7 @@ def score_runs(
     name: str | Sequence[str] | None = None,
     trained_on: str | Iterable[str] | None = None,
     output: Path | None = None,
+    per_frame: Path | None = None,
     resume: bool = False,
     overwrite: bool = False,
     shard: str | tuple[int, int] | None = None,
@@ -111,25 +114,44 @@ def score_runs(
     **options: Any,
 ) -> Generator[Outcome, None, None]:
     """Yields each run's outcome when it is finished and saved, so that a caller need not hold them all."""
-    options, trained_on, cut = checked(options), datasets.names(trained_on), _shard(shard)
+    listed = options["frames"] if isinstance(options.get("frames"), str | os.PathLike) else None
+    options, cut = checked(options), _shard(shard)
+    trained = None if trained_on is None else datasets.names(trained_on)
     remote = executor is not None or scheduler is not None
     if resume and output is None:
         raise OptionError("--resume needs -o, the folder with the saved results")
     runs, cores = find_runs(preds, name), thread_count(threads)
     stride = (cut[0] - 1, cut[1]) if cut else (0, 1)
     planner = Planner(Truth(gt, options, cores), cores, stride, stamped=output is not None or cut is not None)
-    store = None
-    if output is not None:
-        from flowscore._store import Store
-
-        store = Store(output, planner, cut, trained_on, overwrite)
-    waiting = []
-    for run in runs:
-        settled = store.settled(run, resume) if store else []
-        waiting += [] if settled else [run]
-        yield from settled
-    groups = _groups(waiting, streams_at_once=1 if remote else 2 * cores)
     with ExitStack() as stack:
+        store, resumer, add_frames = None, None, None
+        if output is not None or per_frame is not None:
+            from flowscore._gate import Gate
+
+            gate = Gate(overwrite, [gt, listed, *(run.path for run in runs)], planner.truth.folders())
+        if output is not None:
+            from flowscore._resuming import Resumer
+            from flowscore._store import Store
+
+            store = Store(output, gate)
+            resumer = Resumer(store, planner, cut, resume)
+        if per_frame is not None:
+            from flowscore._frame_table import frame_table
+
+            add_frames = stack.enter_context(frame_table(per_frame, gate))
+
+        def recorded(outcome: Outcome) -> Outcome:
+            outcome = _saved(outcome, trained, cut, store)
+            if add_frames and outcome.result:
+                add_frames(outcome.result)
+            return outcome
+
+        waiting = []
+        for run in runs:
+            settled = resumer.settled(run) if resumer else []
+            waiting += [] if settled else [run]
+            yield from map(recorded, settled)
+        groups = _groups(waiting, streams_at_once=1 if remote else 2 * cores)
         tick = stack.enter_context(progress_bar(progress, len(waiting), f"scoring {count(len(waiting), 'run')}"))
         if remote:
             from flowscore import _cluster
@@ -139,19 +161,21 @@ def score_runs(
         else:
             finished = stack.enter_context(closing(Scorer(planner).score_each(groups, tick)))
         for outcomes in finished:
-            yield from [_recorded(outcome, trained_on, cut, store) for outcome in outcomes]
+            yield from list(map(recorded, outcomes))
 
 
-def _recorded(outcome: Outcome, trained_on: list[str], shard: list[int] | None, store: Store | None) -> Outcome:
-    if outcome.result is None:
+def _saved(outcome: Outcome, trained_on: list[str] | None, shard: list[int] | None, store: Store | None) -> Outcome:
+    if (result := outcome.result) is None or (result.reused and trained_on in (None, result.trained_on)):
         return outcome
-    result = replace(outcome.result, trained_on=trained_on, shard=shard) if trained_on or shard else outcome.result
+    result = result.changed(trained_on=trained_on or [], shard=shard)
     try:
-        if store:
-            store.save(outcome.run, result)
+        check_has_pixels(result)
+    except FlowscoreError as error:
+        return Outcome(outcome.run, error=error)
+    try:
+        return Outcome(outcome.run, store.save(result, keep_trained_on=trained_on is None) if store else result)
     except FlowscoreError as error:
         return Outcome(outcome.run, result, error)
-    return Outcome(outcome.run, result)
 
 
 def _groups(runs: list[Run], streams_at_once: int) -> list[list[Run]]:

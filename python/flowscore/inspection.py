@@ -5,16 +5,18 @@ from __future__ import annotations
 from collections import Counter
 from typing import Any
 
-from flowscore._detect import detect
+from flowscore._detect import check_links, detect
 from flowscore._naming import Namer
-from flowscore._tree import Tree, extension, without
+from flowscore._tree import Decoding, Tree, extension, without
 from flowscore.datasets import benchmarks
-from flowscore.errors import DatasetError
+from flowscore.errors import DatasetError, NotFoundError
 from flowscore.options import Encoding, Path, thread_count
 
 
-def info(path: Path, *, encoding: Encoding = "kitti", threads: int | None = None) -> dict[str, Any]:
-    """Describes a flow file, a folder or an archive.
+def info(
+    path: Path, *, encoding: Encoding | None = None, valid: str | None = None, threads: int | None = None
+) -> dict[str, Any]:
+    """Describes a flow file, a folder or an archive. `encoding` and `valid` are as in `read`.
 
     Returns:
         For a file: `format`, `width`, `height`, `known` (percent of the pixels), the least and greatest `u`, `v` and
@@ -23,9 +25,9 @@ def info(path: Path, *, encoding: Encoding = "kitti", threads: int | None = None
         predictions are `named_like` it, and the description of its `first` file.
     """
     tree, cores = Tree(path, spool=True), thread_count(threads)
-    names = tree.names or []
+    names, decoding = tree.names or [], Decoding(encoding=encoding, valid=valid)
     if tree.single:
-        return {"path": tree.path, **_describe(tree, names[0], encoding, cores)}
+        return {"path": tree.path, **_describe(tree, names[0], decoding, cores)}
     pictures = tree.pictures(names, cores)
     names = without(names, pictures)
     facts: dict[str, Any] = {
@@ -36,21 +38,23 @@ def info(path: Path, *, encoding: Encoding = "kitti", threads: int | None = None
     if not names:
         return facts | {"dataset": None, "frames": 0}
     try:
-        found = detect(tree, None, cores)
+        check_links(tree, found := detect(tree, None, cores))
         facts |= {"dataset": found.dataset.name, "frames": len(found.files)}
-    except DatasetError as error:
+    except (DatasetError, NotFoundError) as error:
         facts |= {"dataset": None, "frames": None, "problem": str(error)}
-    if facts["dataset"] == "generic":
+    if facts["dataset"] in ("generic", None):
         facts["named_like"] = _named_like(tree, names)
-    return facts | {"first": {"name": names[0], **_describe(tree, names[0], encoding, cores)}}
+    else:
+        decoding = decoding._replace(role="truth", encoding=encoding or "kitti")
+    return facts | {"first": {"name": names[0], **_describe(tree, names[0], decoding, cores)}}
 
 
-def _describe(tree: Tree, name: str, encoding: Encoding, threads: int) -> dict[str, Any]:
-    facts = tree.source.describe(tree.root + name, encoding, threads)
+def _describe(tree: Tree, name: str, decoding: Decoding, threads: int) -> dict[str, Any]:
+    facts = tree.source.describe(tree.root + name, decoding, threads)
     ranges = zip(("u", "v", "speed"), facts.least, facts.greatest, strict=True)
     return {
         "format": facts.format,
-        **({"encoding": encoding} if facts.format == "png" else {}),
+        **({"encoding": decoding.encoding or "kitti"} if facts.format == "png" else {}),
         "width": facts.width,
         "height": facts.height,
         "known": 100 * facts.known / (facts.width * facts.height),

@@ -7,25 +7,33 @@ from typing import Any
 
 from flowscore import _native
 from flowscore._arrays import Array, as_flow
-from flowscore._atomic import write_bytes
-from flowscore._tree import FILES, FORMATS, Tree, extension, split_archive
-from flowscore.errors import FormatError
+from flowscore._gate import Gate, fill
+from flowscore._tree import FILES, FORMATS, Decoding, Tree, extension, split_archive
+from flowscore.errors import FormatError, file_errors
 from flowscore.options import Encoding, Order, Path, thread_count
 
 
-def read(path: Path, *, encoding: Encoding = "kitti", threads: int | None = None) -> Array:
+def read(
+    path: Path, *, encoding: Encoding | None = None, valid: str | None = None, threads: int | None = None
+) -> Array:
     """Reads a flow file as `(H, W, 2)` float32, with NaN in both components where the flow is unknown.
 
     Args:
         path: A `.flo`, 16-bit PNG, PFM, `.npy`, `.npz` or `.flo5` file, which may lie inside an archive
             (`preds.zip/a.flo`). The format is told from the content.
-        encoding: How a PNG packs flow: `"kitti"`, `"dsec"` or `"vkitti2"`. The file does not say.
+        encoding: How a PNG packs flow: `"kitti"`, `"dsec"`, `"vkitti2"` or `"tartanair"`. By default as KITTI does;
+            it must be given if the file's size, folder or channels are those of another dataset.
+        valid: The array in an `.npz` that marks the valid pixels, or `"none"`. By default its name tells.
         threads: The most threads to use. By default all cores, for a file that is large enough.
     """
+    return read_as(path, Decoding("unknown", encoding, "encoding='{}'", valid), threads)
+
+
+def read_as(path: Path, decoding: Decoding, threads: int | None = None) -> Array:
     source, member = FILES, os.fspath(path)
     if not os.path.exists(member):
         source, member = Tree(path, spool=False).source, split_archive(path)[1]
-    return source.read(member, encoding, False, threads)[0]
+    return source.read(member, decoding, threads)[0]
 
 
 def write(
@@ -50,12 +58,34 @@ def write(
     Returns:
         The number of pixels that were clamped.
     """
-    format, array, cores = format_of(path), as_flow(flow, "flow"), thread_count(threads)
-    if format != "flo5":
-        return _native.write(path, array, layout, format, encoding, clamp, cores)
+    format_of(path)
+    array, cores, draft = as_flow(flow, "flow"), thread_count(threads), _native.Draft(path)
+    try:
+        with file_errors(path):
+            clamped = _encode(draft, path, array, layout, encoding, clamp, cores)
+        draft.replace()
+    finally:
+        draft.discard()
+    return clamped
+
+
+def write_through(
+    gate: Gate, path: str, flow: Array, *, encoding: Encoding = "kitti", clamp: bool = False, threads: int = 1
+) -> int:
+    """`write` for the files that a command names itself, with their folders."""
+    gate.make_folder(os.path.dirname(path))
+    with gate.draft(path) as draft:
+        return _encode(draft, path, flow, "hwc", encoding, clamp, threads)
+
+
+def _encode(
+    draft: _native.Draft, path: Path, flow: Array, layout: Order | None, encoding: Encoding, clamp: bool, threads: int
+) -> int:
+    if (format := format_of(path)) != "flo5":
+        return _native.write(draft, flow, layout, format, encoding, clamp, threads)
     from flowscore import _hdf5
 
-    write_bytes(path, _hdf5.encode(_native.to_pairs(array, None, layout, cores), cores))
+    fill(draft, _hdf5.encode(_native.to_pairs(flow, None, layout, threads), threads))
     return 0
 
 

@@ -2,27 +2,37 @@
 
 from __future__ import annotations
 
+import glob
 import os
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from flowscore._text import some
-from flowscore.errors import MismatchError, OptionError
+from flowscore.errors import MismatchError, NotFoundError, OptionError
 from flowscore.options import Path
-from flowscore.result import Result
+from flowscore.result import Result, check_has_pixels
 from flowscore.tallies import Tallies
 
 
-def merge(shards: Iterable[Result | Path]) -> Result:
+def merge(shards: Result | Path | Iterable[Result | Path]) -> Result:
     """The result of one run from all of its shards, with the same bits as if it had been scored at once.
+
+    Args:
+        shards: Results, saved ones, or a folder or a glob of saved ones.
 
     Raises:
         MismatchError: A shard is missing or repeated, or they differ in run, options, version or files.
     """
-    results = [shard if isinstance(shard, Result) else Result.load(os.fspath(shard)) for shard in shards]
+    given = [shards] if isinstance(shards, Result | str | os.PathLike) else shards
+    results = [
+        result for one in given for result in ([one] if isinstance(one, Result) else map(Result.load, shard_files(one)))
+    ]
     if not results:
         raise OptionError("there is no shard to merge")
+    if len(runs := sorted({f"{result.name}.{result.dataset}" for result in results})) > 1:
+        advice = f"merge takes those of one, as in the glob '{runs[0]}.shard-*.json'"
+        raise MismatchError(f"these shards differ in their name or dataset ({some(runs, 3)}); {advice}")
     first = results[0]
     numbers = Counter(_shard(result)[0] for result in results)
     for result in results[1:]:
@@ -39,7 +49,19 @@ def merge(shards: Iterable[Result | Path]) -> Result:
             raise MismatchError(
                 f"{first.name}: {fault} shards: {some(f'{number}/{total}' for number in sorted(found))}"
             )
-    return replace(join(sorted(results, key=_shard)), shard=None)
+    whole = replace(join(sorted(results, key=_shard)), shard=None)
+    check_has_pixels(whole)
+    return whole
+
+
+def shard_files(path: Path) -> list[str]:
+    """The file `path`, or the shards in that folder, or the matches of that glob."""
+    path = os.fspath(path)
+    if not os.path.isdir(path):
+        return [path] if os.path.exists(path) else sorted(glob.glob(path)) or [path]
+    if files := sorted(glob.glob(os.path.join(glob.escape(path), "*.shard-*.json"))):
+        return files
+    raise NotFoundError(f"{path}: no shards here; looked for *.shard-I-of-N.json", path)
 
 
 def join(pieces: Sequence[Result]) -> Result:
@@ -61,7 +83,6 @@ def _shard(result: Result) -> list[int]:
 
 def _traits(result: Result) -> dict[str, object]:
     return {
-        "name": result.name,
         "number of shards": result.shard and result.shard[1],
         "version of flowscore": result.version,
         "options": (result.options, list(result.trained_on)),

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from flowscore import _native, datasets
 from flowscore._arrays import Array, as_flow
-from flowscore._atomic import check_free, make_folder
+from flowscore._gate import Gate
 from flowscore._parallel import ahead
 from flowscore._planning import Planner
 from flowscore._progress import progress_bar
@@ -20,9 +20,9 @@ from flowscore._text import count, in_part, some
 from flowscore._tree import slashed
 from flowscore._truth import Truth
 from flowscore.errors import DatasetError, OptionError
-from flowscore.io import write
-from flowscore.options import Options, Path, check_choice, checked, thread_count
-from flowscore.result import Result
+from flowscore.io import write_through
+from flowscore.options import Options, Path, checked, thread_count
+from flowscore.result import Result, check_has_pixels
 from flowscore.tallies import Tallies
 
 if TYPE_CHECKING:
@@ -45,7 +45,6 @@ def evaluate_model(
     framework: str | None = None,
     name: str | None = None,
     trained_on: str | Iterable[str] | None = None,
-    images: str | None = None,
     save: Path | None = None,
     overwrite: bool = False,
     threads: int | None = None,
@@ -61,18 +60,19 @@ def evaluate_model(
         framework: What the estimator runs on, such as `"PyTorch 2.5, A100"`. Its median time for a pair is recorded,
             but is shown only together with this label.
         name: The method's name. By default the estimator's.
-        images: The image folder, where a dataset has several, such as `"image_0"` or `"frames_finalpass"`.
         save: A folder to keep the predictions in, as `.flo` files that `evaluate` reads.
         overwrite: Replace predictions that are in `save` already.
         trained_on, threads, progress, **options: As in `evaluate`. With `partial`, frames without images are left out.
+            `images` picks the image folder, such as `"image_0"` or `"frames_finalpass"`.
     """
     cores, trained_on = thread_count(threads), datasets.names(trained_on)
     truth = Truth(gt, checked(options), cores)
-    scorer, (pairs, folders) = Scorer(Planner(truth, cores)), _find_pairs(truth, images)
+    scorer, (pairs, folders) = Scorer(Planner(truth, cores)), _find_pairs(truth)
+    gate = Gate(overwrite, truth.members() if not truth.tree.file else [gt], truth.folders())
     if save is not None:
-        make_folder(save)
         for pair in pairs:
-            check_free(os.path.join(save, f"{pair.name}.flo"), overwrite)
+            gate.check(os.path.join(save, f"{pair.name}.flo"))
+        gate.try_folder(save)
     times = []
 
     def load(pair: _Pair) -> list[Array]:
@@ -88,9 +88,7 @@ def evaluate_model(
     def score(item: tuple[_Pair, Array]) -> bytes:
         pair, flow = item
         if save is not None:
-            path = os.path.join(save, f"{pair.name}.flo")
-            make_folder(os.path.dirname(path))
-            write(path, flow)
+            write_through(gate, os.path.join(save, f"{pair.name}.flo"), flow)
         return scorer.job.score_array(pair.number, flow, f"the estimator's flow for {pair.name}")
 
     rows: dict[str, dict[str, bytes]] = {}
@@ -104,9 +102,9 @@ def evaluate_model(
             if tick:
                 tick(1)
     chose = len(truth.dataset.image_folders) > 1 and not truth.dataset.passes
-    return Result(
+    result = Result(
         name or getattr(estimator, "__name__", type(estimator).__name__),
-        truth.options,
+        truth.options | ({"images": folders[0]} if truth.dataset.renderings else {}),
         {
             part: Tallies.from_rows(list(frames), scorer.columns, b"".join(frames.values()))
             for part, frames in rows.items()
@@ -119,9 +117,11 @@ def evaluate_model(
         pred=None if save is None else slashed(save),
         gt=slashed(gt),
     )
+    check_has_pixels(result)
+    return result
 
 
-def _find_pairs(truth: Truth, images: str | None) -> tuple[list[_Pair], list[str]]:
+def _find_pairs(truth: Truth) -> tuple[list[_Pair], list[str]]:
     """The pairs of every pass that has images, or of the first image folder that has; and those folders."""
     dataset, pairs, used = truth.dataset, list[_Pair](), list[str]()
     if not dataset.image_folders:
@@ -130,17 +130,18 @@ def _find_pairs(truth: Truth, images: str | None) -> tuple[list[_Pair], list[str
         )
     if "pattern" in truth.options:
         raise OptionError("pattern names saved predictions, and has no meaning for an estimator")
-    if chosen := images or truth.options.get("sintel_pass"):
-        check_choice("images", chosen, dataset.image_folders)
+    chosen = truth.options.get("images") or truth.options.get("sintel_pass")
     folders = [chosen] if chosen else dataset.image_folders
     for folder in folders:
         part, found, missing = folder if dataset.passes else "", [], []
+        # From this folder, scoring the saved predictions learns their images.
+        saved_in = folder if dataset.renderings else part
         for number, frame in enumerate(truth.ids):
             paths = dataset.images(frame, folder)
             members = [member for path in paths if (member := truth.member(path))]
             missing += [path for path in paths if not truth.member(path)]
             if len(members) == 2:
-                found.append(_Pair(part, number, members, in_part(part, dataset.saved_name(frame))))
+                found.append(_Pair(part, number, members, in_part(saved_in, dataset.saved_name(frame))))
         if found and missing and "partial" not in truth.options:
             raise DatasetError(
                 f"{truth.tree.path}: images are missing: {some(dict.fromkeys(missing))}; partial=True scores the rest"

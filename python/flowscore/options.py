@@ -14,7 +14,7 @@ Path = str | os.PathLike[str]
 Rule = Literal["paper", "devkit", "spring"]
 Order = Literal["hwc", "chw"]
 Layout = Order | tuple[Order | None, Order | None] | None
-Encoding = Literal["kitti", "dsec", "vkitti2"]
+Encoding = Literal["kitti", "dsec", "vkitti2", "tartanair"]
 Transform = Literal["swap", "negate-u", "negate-v", "negate", "flip", "denormalize"]
 SintelPass = Literal["clean", "final"]
 
@@ -36,6 +36,10 @@ class Options(TypedDict, total=False):
     """How predictions are named, with `{scene}`, `{frame}`, `{index}` and `*`."""
     sintel_pass: SintelPass | None
     """The Sintel pass that the predictions belong to, or the one to pick of two."""
+    images: str | None
+    """The folder of images that the predictions were made from, where a dataset has several."""
+    valid: str | None
+    """The array in an `.npz` of ground truth that marks the valid pixels, or `"none"`. By default its name tells."""
     exclude_invalid: bool
     """Leave out the pixels that Sintel's `invalid` masks mark."""
     max_flow: float | None
@@ -68,7 +72,7 @@ CHOICES: dict[str, tuple[str, ...]] = {
 _FLAGS = ("partial", "exclude_invalid", "resize")
 # The options that alter predictions or masks, in the order in which a signature shows them.
 SIGNED = (
-    "pattern", "exclude_invalid", "max_flow", "holes", "gt_encoding", "pred_encoding",
+    "pattern", "images", "valid", "exclude_invalid", "max_flow", "holes", "gt_encoding", "pred_encoding",
     "unpad", "transform", "scale", "resize",
 )  # fmt: skip
 

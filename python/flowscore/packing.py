@@ -2,25 +2,26 @@
 
 from __future__ import annotations
 
-import math
 import os
+import re
 import shlex
-import tempfile
 import zipfile
 from functools import partial
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
-from flowscore._atomic import check_free, make_folder, replacing, write_bytes
+import numpy as np
+
+from flowscore._gate import Gate
 from flowscore._naming import Namer
 from flowscore._pairing import Listing, nothing_paired, pair
 from flowscore._text import in_part, some
-from flowscore._tree import Tree, extension, stem
+from flowscore._tree import Decoding, Tree, extension, stem
 from flowscore.conversion import Decoded, transcode
 from flowscore.datasets import Dataset
 from flowscore.datasets.base import Submission
-from flowscore.errors import InputError, OptionError, PairingError, file_errors
-from flowscore.io import write
-from flowscore.options import Encoding, Path, thread_count
+from flowscore.errors import InputError, OptionError, PairingError
+from flowscore.io import write_through
+from flowscore.options import Encoding, Path, check_choice, thread_count
 from flowscore.submission import check, frame_faults, server
 
 
@@ -40,6 +41,7 @@ def pack(
     *,
     pattern: str | None = None,
     pred_encoding: Encoding = "kitti",
+    holes: Literal["error", "fill"] | None = None,
     clamp: bool = False,
     overwrite: bool = False,
     threads: int | None = None,
@@ -50,6 +52,8 @@ def pack(
     Args:
         output: The zip to write. For Sintel and Spring, whose own programs make the upload, the folder that they take.
         pattern, pred_encoding: As in `evaluate`.
+        holes: By default only a PNG may have pixels without a value, and only for KITTI, whose server fills them.
+            `"fill"` leaves those of any format to that server, and `"error"` allows none.
         clamp: Clamp flow beyond KITTI's ±512 px, instead of failing.
     """
     benchmark, rules = server(dataset)
@@ -58,41 +62,60 @@ def pack(
         raise OptionError(
             f"only {benchmark.title}'s own program can make its upload, so -o must name a folder for it, not {output}"
         )
-    tree = Tree(pred, spool=True)
-    paths = _upload_paths(tree, benchmark, rules, pattern, cores)
-    for target in [os.path.join(output, path) for path in paths.values()] if rules.bundler else [output]:
-        check_free(target, overwrite)
-    make_folder(parent := os.path.dirname(os.path.abspath(output)))
-    with file_errors(output), tempfile.TemporaryDirectory(prefix=".flowscore-", dir=parent) as draft:
+    to_png = extension(rules.path) == "png"
+    check_choice("holes", holes or "error", ("error", "fill") if to_png else ("error",))
+    tree, gate, inside = Tree(pred, spool=True), Gate(overwrite, [pred]), Gate(overwrite=False, reads=())
+    places = _upload_paths(tree, benchmark, rules, pattern, cores)
+    paths = sorted(path for _, path in places.values())
+    for target in [os.path.join(output, path) for path in paths] if rules.bundler else [output]:
+        gate.check(target)
+    with gate.scratch(output) as scratch:
 
         def save(file: Decoded) -> int:
-            path, (height, width, _) = paths[file.name], file.flow.shape
-            to_png = extension(path) == "png"
-            if faults := "; ".join(frame_faults(width, height, not to_png and math.isnan(file.flow.min()), rules)):
-                raise InputError(f"{path}: {faults}")
-            make_folder(os.path.dirname(target := os.path.join(draft, path)))
+            (frame, path), (height, width, _) = places[file.name], file.flow.shape
+            known = width * height - (np.count_nonzero(np.isnan(file.flow[..., 0])) if np.isnan(file.flow.min()) else 0)
+            flagged = to_png and (holes == "fill" or (holes is None and file.format == "png"))
+            if faults := "; ".join(frame_faults(frame, (width, height), int(known), flagged, rules)):
+                fillable = to_png and not flagged and 0 < int(known) < width * height
+                raise InputError(f"{path}: {faults}{' (--holes fill leaves them to the server)' * fillable}")
+            target = os.path.join(scratch, path)
             if to_png and (file.format, pred_encoding) == ("png", "kitti"):
-                write_bytes(target, tree.source.read_bytes(tree.root + file.name))
+                inside.make_folder(os.path.dirname(target))
+                inside.write(target, tree.source.read_bytes(tree.root + file.name))
                 return 0
-            return write(target, file.flow, clamp=clamp, threads=file.threads)
+            return write_through(inside, target, file.flow, clamp=clamp, threads=file.threads)
 
-        clamped, errors = transcode(tree, paths, save, pred_encoding, cores, progress, predicted=True)
-        if problems := [str(error).replace(draft + os.sep, "") for error in errors]:
+        decoding = Decoding("prediction", pred_encoding, "--pred-encoding {}")
+        clamped, errors = transcode(tree, places, save, decoding, cores, progress)
+        if problems := [str(error).replace(scratch + os.sep, "") for error in errors]:
             raise InputError(f"{tree.path}: nothing was packed: {some(problems, 3)}")
-        (_move if rules.bundler else _zip)(draft, sorted(paths.values()), output)
+        if rules.bundler:
+            for path in paths:
+                gate.make_folder(os.path.dirname(os.path.join(output, path)))
+                gate.move(os.path.join(scratch, path), os.path.join(output, path))
+        else:
+            gate.move(_zipped(inside, scratch, paths), output)
     if rules.bundler and (problems := check(output, dataset, threads=cores) if _has_more(output, len(paths)) else []):
         raise InputError(f"{output}: files that were there before spoil the submission: {some(problems, 3)}")
-    return Packed(
-        output, len(paths), clamped, rules.bundler.format(folder=shlex.quote(os.path.abspath(output))) or None
-    )
+    return Packed(output, len(paths), clamped, command_line(rules.bundler, os.path.abspath(output)) or None)
+
+
+def command_line(arguments: tuple[str, ...], folder: str, windows: bool = os.name == "nt") -> str:
+    """As the system's shell takes it. Sintel's bundler wants forward slashes on Windows too."""
+    if not windows:
+        return shlex.join(argument.format(folder=folder) for argument in arguments)
+    filled = (argument.format(folder=folder.replace("\\", "/")) for argument in arguments)
+    return " ".join(one if re.fullmatch(r"[\w:/.-]+", one) else f'"{one}"' for one in filled)
 
 
 def _has_more(folder: str, files: int) -> bool:
     return sum(len(names) for _, _, names in os.walk(folder)) > files
 
 
-def _upload_paths(tree: Tree, dataset: Dataset, rules: Submission, pattern: str | None, threads: int) -> dict[str, str]:
-    """For each prediction, its path in the upload."""
+def _upload_paths(
+    tree: Tree, dataset: Dataset, rules: Submission, pattern: str | None, threads: int
+) -> dict[str, tuple[str, str]]:
+    """For each prediction, its frame and its path in the upload."""
     known = {*rules.ids, *rules.optional}
     listing = Listing(tree.path, tree.context, tree.names or [], partial(tree.pictures, threads=threads))
     pairing = pair(listing, Namer(dataset, known, rules.ids, pattern), known)
@@ -105,24 +128,19 @@ def _upload_paths(tree: Tree, dataset: Dataset, rules: Submission, pattern: str 
             f"{tree.path}: the server needs every test frame, and {len(missing)} have no prediction: {some(missing)}"
         )
     return {
-        name: rules.path.format(part=part, id=frame)
+        name: (frame, rules.path.format(part=part, id=frame))
         for part in rules.parts
         for frame, name in pairing.parts[part].items()
     }
 
 
-def _move(draft: str, paths: list[str], output: str) -> None:
-    for path in paths:
-        make_folder(os.path.dirname(os.path.join(output, path)))
-        os.replace(os.path.join(draft, path), os.path.join(output, path))
-
-
-def _zip(draft: str, paths: list[str], output: str) -> None:
-    with replacing(output) as temporary, zipfile.ZipFile(temporary, "w") as archive:
+def _zipped(gate: Gate, folder: str, paths: list[str]) -> str:
+    with gate.draft(target := os.path.join(folder, "upload.zip")) as draft, zipfile.ZipFile(draft.path, "w") as archive:
         for path in paths:
             # `ZipFile.write` would copy 8 KiB at a time.
-            with open(os.path.join(draft, path), "rb") as file:
+            with open(os.path.join(folder, path), "rb") as file:
                 entry = zipfile.ZipInfo.from_file(file.name, path, strict_timestamps=False)
                 archive.writestr(
                     entry, file.read(), zipfile.ZIP_STORED if extension(path) == "png" else zipfile.ZIP_DEFLATED
                 )
+    return target

@@ -10,10 +10,11 @@ import numpy as np
 
 from flowscore import _native
 from flowscore._arrays import Array, as_flow, optional_mask
-from flowscore._atomic import write_bytes
-from flowscore._tree import FILES, extension
-from flowscore.errors import ExistsError, OptionError, ShapeError
-from flowscore.io import read
+from flowscore._detect import truth_folders_at
+from flowscore._gate import Gate, holds
+from flowscore._tree import Decoding, extension
+from flowscore.errors import OptionError, ShapeError
+from flowscore.io import read_as
 from flowscore.metrics import epe_map
 from flowscore.options import Encoding, Layout, Order, Path, positive
 
@@ -63,7 +64,8 @@ def show(
     output: Path | None = None,
     max_speed: float | None = None,
     dilate: bool = False,
-    encoding: Encoding = "kitti",
+    encoding: Encoding | None = None,
+    valid: str | None = None,
     overwrite: bool = False,
 ) -> Array:
     """One picture with a row for each flow, all on one scale. With `gt`, a row is prediction, ground truth and error.
@@ -71,18 +73,23 @@ def show(
     Args:
         flows: Flow files, which may lie inside an archive, or arrays.
         gt: The ground truth, as a file or an array.
-        output: A `.png` to save the picture as. It replaces a picture, but no other file: KITTI's flow is PNG too.
+        output: A `.png` to save the picture as. It replaces a picture that flowscore drew, but no other file.
         max_speed: The speed that is fully saturated. By default the top speed of `gt`, or else of all the flows.
         dilate: As for `error_to_image`.
-        encoding: How PNGs pack flow.
-        overwrite: Replace whatever is at `output`.
+        encoding: As in `read`.
+        valid: As in `read`, for `gt` if that is given.
+        overwrite: Replace another file too, unless it is one of the inputs.
     """
     if not flows:
         raise OptionError("there is no flow to show")
     if output is not None:
-        _check_target(output, overwrite)
-    fields = [_field(flow, encoding) for flow in flows]
-    truth = None if gt is None else _field(gt, encoding)
+        if extension(os.path.basename(output)) != "png":
+            raise OptionError(f"{output}: the picture's name must end in .png")
+        gate = Gate(overwrite, filter(_is_path, (*flows, gt)), truth_folders_at(gt if _is_path(gt) else None))
+        gate.check(output, _is_own_picture)
+    decoding = Decoding(encoding=encoding, valid=valid)
+    fields = [_field(flow, decoding if gt is None else Decoding("prediction", encoding)) for flow in flows]
+    truth = None if gt is None else _field(gt, decoding._replace(role="truth"))
     scale = shared_scale(fields, truth) if max_speed is None else _speed(max_speed)
     if truth is None:
         picture = _sheet([[_native.paint_flow(field, scale, "hwc")] for field in fields])
@@ -96,7 +103,7 @@ def show(
                 raise ShapeError(f"{flow}: {error}" if _is_path(flow) else str(error)) from error
         picture = _sheet(rows)
     if output is not None:
-        write_bytes(output, _native.encode_picture(picture))
+        gate.write(output, _native.encode_picture(picture), _is_own_picture)
     return picture
 
 
@@ -126,10 +133,8 @@ def _is_path(value: object) -> bool:
     return isinstance(value, str | os.PathLike)
 
 
-def _field(flow: Any, encoding: Encoding) -> Array:
-    return (
-        read(flow, encoding=encoding) if _is_path(flow) else _native.to_pairs(as_flow(flow, "flow"), None, None, None)
-    )
+def _field(flow: Any, decoding: Decoding) -> Array:
+    return read_as(flow, decoding) if _is_path(flow) else _native.to_pairs(as_flow(flow, "flow"), None, None, None)
 
 
 def _masked(flow: Array, valid: Any, layout: Any) -> tuple[Array, Any]:
@@ -145,11 +150,8 @@ def _speed(max_speed: Any) -> float:
     return positive("max_speed", max_speed)
 
 
-def _check_target(path: Path, overwrite: bool) -> None:
-    if extension(os.path.basename(path)) != "png":
-        raise OptionError(f"{path}: the picture's name must end in .png")
-    if not overwrite and os.path.isfile(path) and not FILES.pictures([os.fspath(path)], 1)[0]:
-        raise ExistsError(f"{path}: this file exists and is not a picture; --overwrite replaces it")
+def _is_own_picture(path: str) -> bool:
+    return holds(path, b"tEXtSoftware\0flowscore", 64)
 
 
 def _sheet(rows: Sequence[Sequence[Array]]) -> Array:

@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 import hashlib
+import os
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from contextlib import suppress
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any
 
 from flowscore import _display, _native, datasets
 from flowscore._text import count, in_part, some
-from flowscore.errors import OptionError
+from flowscore.errors import DatasetError, FormatError, OptionError, file_errors
 from flowscore.options import SIGNED, Checked, Path
 from flowscore.tallies import FLOW_COLUMNS, Metric, Tallies, error, rate
 
 Row = dict[str, Any]
+REUSED = "the saved result was reused, since its options and files are unchanged"
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -46,8 +49,10 @@ class Result:
     shard: Sequence[int] | None = None
     """I and N, if this is one shard."""
     inputs: Mapping[str, Any] = field(default_factory=dict)
-    """What `resume` compares, to tell whether the files have changed."""
+    """What `resume` and `merge` compare, to tell whether the files have changed."""
     version: str = _native.VERSION
+    reused: bool = field(default=False, compare=False)
+    """Whether `resume` took it from a saved file instead of scoring again."""
 
     @property
     def dataset(self) -> str:
@@ -87,6 +92,11 @@ class Result:
             figures |= {in_part(part, key): value for key, value in row.items()}
         return figures
 
+    @property
+    def frame_metrics(self) -> dict[str, Metric]:
+        """Those of `definitions` that a single frame has. Its two ways of averaging are one."""
+        return {key: metric for key, metric in self.definitions.items() if not key.endswith(("_pooled", "_per_image"))}
+
     @cached_property
     def frames(self) -> list[Row]:
         """A row for each frame, as `pandas.DataFrame` takes them."""
@@ -96,7 +106,7 @@ class Result:
                 "frame": tallies.ids,
                 "scene": [self.scene_of(frame) for frame in tallies.ids],
                 "pixels": [int(pixels) for pixels in tallies["pixels"]],
-                **{key: metric.each(tallies) for key, metric in self.definitions.items() if _of_one_frame(key)},
+                **{key: metric.each(tallies) for key, metric in self.frame_metrics.items()},
             }
             rows += [
                 _labelled(part, dict(zip(columns, row, strict=True))) for row in zip(*columns.values(), strict=True)
@@ -128,7 +138,7 @@ class Result:
 
     def worst(self, number: int = 10, by: str = "aee") -> list[Row]:
         """The rows of `frames` that are worst by the metric `by`, worst first."""
-        if by not in self.definitions or not _of_one_frame(by):
+        if by not in self.frame_metrics:
             raise OptionError(f"frames have no metric {by!r}")
         places = self.definitions[by].worst_first([row[by] for row in self.frames])
         return [self.frames[place] for place in places[:number]]
@@ -143,7 +153,7 @@ class Result:
             if not pixels
         }
         note = f"{count(len(empty), 'frame')} with no valid pixel left out of per-image means: {some(sorted(empty))}"
-        return [*self.remarks, *([note] if empty else [])]
+        return [*self.remarks, *([note] if empty else []), *([REUSED] if self.reused else [])]
 
     @cached_property
     def fingerprints(self) -> dict[str, str]:
@@ -197,11 +207,21 @@ class Result:
         """What `--json` prints."""
         return {key: getattr(self, key) for key in ("name", "dataset", "partial", "signature", "metrics")}
 
-    def save(self, path: Path) -> None:
-        """Writes the whole result as JSON. The file appears whole or not at all."""
+    def save(self, path: Path, *, overwrite: bool = False) -> None:
+        """Writes the whole result as JSON. It replaces an earlier result, and another file only with `overwrite`."""
+        from flowscore._detect import truth_folders_at
+        from flowscore._gate import Gate
+
+        gate = Gate(overwrite, [self.pred, self.gt], truth_folders_at(self.gt, self.dataset))
+        gate.write(path, self.encoded(path), lambda old: saved_at(old) is not None, durable=True)
+
+    def encoded(self, path: Path) -> bytes:
+        """What `save` would write to `path`."""
         from flowscore import _result_file
 
-        _result_file.write(path, self.summary() | self._state() | {key: getattr(self, key) for key in _READY_MADE})
+        ready = {key: getattr(self, key) for key in _READY_MADE}
+        with file_errors(path):
+            return _result_file.encode(path, self.summary() | self._state() | ready)
 
     @classmethod
     def load(cls, path: Path) -> Result:
@@ -209,13 +229,24 @@ class Result:
         from flowscore import _result_file
 
         with _result_file.read(path) as data:
-            result = cls(**{field.name: data[field.name] for field in fields(cls)})
+            result = cls(**{field.name: data[field.name] for field in fields(cls) if field.compare})
+            # Format 1 has no checksum.
+            if data["format_version"] == 1 and not all(
+                _same(result.metrics[key], one) for key, one in data["metrics"].items()
+            ):
+                raise _result_file.edited(path)
             vars(result).update({key: data[key] for key in _READY_MADE})
             _ = result.partial, result.definitions["aee"]  # These fail now if the fields do not fit together.
         return result
 
+    def changed(self, **labels: Any) -> Result:
+        """A copy with other labels, such as `name`. It keeps the signature that it was saved with."""
+        copy = replace(self, **labels)
+        vars(copy).update({key: value for key, value in vars(self).items() if key in _READY_MADE})
+        return copy
+
     def _state(self) -> Row:
-        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        values = {field.name: getattr(self, field.name) for field in fields(self) if field.compare}
         return {name: list(value) if isinstance(value, tuple) else value for name, value in values.items()}
 
     def __eq__(self, other: object) -> bool:
@@ -232,6 +263,25 @@ class Result:
 _READY_MADE = ("metrics", "signature", "fingerprints", "mask_fingerprints")
 
 
+def saved_at(path: str) -> Result | None:
+    """The result in a file, or None if there is no such file or it holds something else."""
+    from flowscore._gate import holds
+
+    with suppress(FormatError):
+        if os.path.isfile(path) and holds(path, b"{", 16):
+            return Result.load(path)
+    return None
+
+
+def check_has_pixels(result: Result) -> None:
+    """A whole run in which no pixel was scored has no figures, and its ground truth was probably misread."""
+    if result.shard is None and not any(any(tallies["pixels"]) for tallies in result.tallies.values()):
+        narrowed = [f"--{name.replace('_', '-')}" for name in ("max_flow", "exclude_invalid") if name in result.options]
+        cause = "it is all NaN, beyond 1e9 or masked, or is PNG with B = 0 (like Kubric's, which cannot be read)"
+        cause = f"{' and '.join(narrowed)} left none, or {cause}" if narrowed else cause
+        raise DatasetError(f"{result.gt}: no frame of the ground truth has a known pixel to score: {cause}")
+
+
 def region_metrics(region: str) -> list[Metric]:
     """The figures of one of an accumulator's own regions."""
     columns = f"in.{region}."
@@ -242,8 +292,8 @@ def region_metrics(region: str) -> list[Metric]:
     ]
 
 
-def _of_one_frame(key: str) -> bool:
-    return not key.endswith(("_pooled", "_per_image"))
+def _same(first: float | None, second: float | None) -> bool:
+    return first == second or (first != first and second != second)
 
 
 def _at(column: Sequence[float], places: list[int]) -> Iterable[float]:

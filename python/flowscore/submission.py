@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import os
 import zipfile
-from collections.abc import Iterable, Iterator
-from functools import partial
+from collections.abc import Iterable, Iterator, Mapping
+from typing import NamedTuple
 
 from flowscore import datasets
 from flowscore._naming import Namer
 from flowscore._parallel import each
 from flowscore._text import count, some
-from flowscore._tree import Tree, extension, stem
+from flowscore._tree import Decoding, Tree, extension, stem
 from flowscore.datasets import Dataset
 from flowscore.datasets.base import Submission
 from flowscore.errors import FlowscoreError, InputError, MissingExtraError
@@ -20,7 +20,20 @@ from flowscore.options import Path, check_choice, thread_count
 SERVERS = ("sintel", "kitti2012", "kitti2015", "middlebury", "spring")
 
 
-def check(pred: Path, dataset: str, *, threads: int | None = None) -> list[str]:
+class Problems(list[str]):
+    """What `check` found, one line each."""
+
+    density: float | None = None
+    """The percentage of the pixels that have a value, over the files that could be read."""
+
+
+class _Checked(NamedTuple):
+    faults: list[str]
+    known: int = 0
+    pixels: int = 0
+
+
+def check(pred: Path, dataset: str, *, threads: int | None = None) -> Problems:
     """Tests a folder or a zip against the rules of a benchmark's server, and returns every problem, one line each."""
     benchmark, rules = server(dataset)
     tree = Tree(pred, spool=True)
@@ -35,9 +48,12 @@ def check(pred: Path, dataset: str, *, threads: int | None = None) -> list[str]:
             + ("the benchmark's program takes a folder" if rules.bundler else "the server takes a zip")
         )
     placed, layout = _check_layout(tree, benchmark, rules)
-    cores = thread_count(threads)
-    causes = zip(placed, each(partial(_check_file, tree, rules), placed, cores), strict=True)
-    return [*problems, *layout, *_grouped((cause, name) for name, found in causes for cause in found)]
+    files = each(lambda name: _check_file(tree, rules, name, placed[name]), list(placed), thread_count(threads))
+    faults = ((cause, name) for name, file in zip(placed, files, strict=True) for cause in file.faults)
+    found = Problems([*problems, *layout, *_grouped(faults)])
+    if pixels := sum(file.pixels for file in files):
+        found.density = 100 * sum(file.known for file in files) / pixels
+    return found
 
 
 def server(name: str) -> tuple[Dataset, Submission]:
@@ -48,20 +64,19 @@ def server(name: str) -> tuple[Dataset, Submission]:
     return dataset, rules
 
 
-def _check_layout(tree: Tree, dataset: Dataset, rules: Submission) -> tuple[list[str], list[str]]:
-    """Returns the files that stand for a frame, and what is wrong with the names."""
+def _check_layout(tree: Tree, dataset: Dataset, rules: Submission) -> tuple[dict[str, str], list[str]]:
+    """Returns the frame of each file that stands for one, and what is wrong with the names."""
     known, namer = {*rules.ids, *rules.optional}, Namer(dataset, (), ())
     wanted = {rules.path.format(part=part, id=frame): frame for part in rules.parts for frame in sorted(known)}
     proper: dict[str, str] = {}
-    misplaced, faults = {}, []
+    misplaced, faults, frames = {}, [], {}
     for name in tree.names or []:
         _, part, frame = namer.guess("", name) or ("", "", "")
         path = rules.path.format(part=part, id=frame) if frame in known else None
-        # A bundler goes by the order of the files in a scene, so it takes any spelling of their names.
+        frames[name] = frame
         respelled = (
             path
-            and rules.bundler
-            and dataset.passes
+            and rules.by_order
             and (os.path.dirname(name), extension(name)) == (os.path.dirname(path), extension(path))
         )
         if path in wanted and (name == path or respelled):
@@ -73,14 +88,8 @@ def _check_layout(tree: Tree, dataset: Dataset, rules: Submission) -> tuple[list
         elif frame and (numbering := dataset.misnumbered(frame)):
             faults.append((f"not a test frame, so the frames may be numbered one off ({numbering})", name))
     misplaced = {name: path for name, path in misplaced.items() if path not in proper}
-    if rules.bundler and dataset.passes:
-        folders, used = {os.path.dirname(path) for path in wanted}, {*proper.values(), *misplaced}
-        extras = [
-            name
-            for name in [*(tree.names or []), *tree.other_names]
-            if os.path.dirname(name) in folders and name not in used
-        ]
-        faults += [("not a frame, and the bundler counts the files in a scene", name) for name in extras]
+    if rules.by_order:
+        faults += _check_order(tree, {os.path.dirname(path) for path in wanted}, proper, misplaced)
     problems = _grouped(faults)
     if misplaced:
         name, path = min(misplaced.items())
@@ -93,28 +102,44 @@ def _check_layout(tree: Tree, dataset: Dataset, rules: Submission) -> tuple[list
         problems.append(
             f"{len(missing)} of {count(len(rules.ids) * len(rules.parts), 'file')} missing: {some(missing, 10)}"
         )
-    return list(dict.fromkeys([*proper.values(), *misplaced])), problems
+    return {name: frames[name] for name in (*proper.values(), *misplaced)}, problems
 
 
-def _check_file(tree: Tree, rules: Submission, name: str) -> list[str]:
+def _check_order(
+    tree: Tree, scenes: Iterable[str], proper: Mapping[str, str], misplaced: Mapping[str, str]
+) -> Iterator[tuple[str, str]]:
+    """For a program that takes all `.flo` files of a scene, hidden ones too, in the order of their names."""
+    meant = {name: path for path, name in proper.items()}
+    for scene in sorted(scenes):
+        names = sorted(f"{scene}/{name}" for name in tree.all_names_in(scene) if extension(name) == "flo")
+        for name in names:
+            if name not in meant and name not in misplaced:
+                yield "not a frame, and the bundler counts every .flo in a scene", name
+        if (frames := [name for name in names if name in meant]) != sorted(frames, key=meant.__getitem__):
+            yield "the bundler would take the files in alphabetical order, which is not theirs; pad the numbers", scene
+
+
+def _check_file(tree: Tree, rules: Submission, name: str, frame: str) -> _Checked:
     try:
-        facts = tree.source.describe(tree.root + name, "kitti", 1)
+        facts = tree.source.describe(tree.root + name, Decoding("truth", "kitti", "--pred-encoding {}", "none"), 1)
     except MissingExtraError:
         raise
     except FlowscoreError as error:
-        return [str(error).removeprefix(f"{tree.place(name)}: ")]
+        return _Checked([str(error).removeprefix(f"{tree.place(name)}: ")])
     wanted = extension(rules.path)
     wrong = [] if facts.format == wanted else [f"the content is {facts.format}, but the server takes {wanted}"]
-    has_holes = facts.known < facts.width * facts.height
-    return [*wrong, *frame_faults(facts.width, facts.height, has_holes and facts.format != "png", rules)]
+    faults = frame_faults(frame, (facts.width, facts.height), facts.known, facts.format == "png", rules)
+    return _Checked([*wrong, *faults], facts.known, facts.width * facts.height)
 
 
-def frame_faults(width: int, height: int, holes: bool, rules: Submission) -> Iterator[str]:
-    """What a server has against one frame. Pixels that a PNG flags as invalid are no `holes`."""
-    if (width, height) not in rules.sizes:
-        sizes = ", ".join("{}x{}".format(*size) for size in rules.sizes)
-        yield f"the size is {width}x{height}, but the benchmark has only {sizes}"
-    if holes:
+def frame_faults(frame: str, size: tuple[int, int], known: int, flagged: bool, rules: Submission) -> Iterator[str]:
+    """What a server has against one frame. It fills the pixels that are `flagged` as invalid, if others are `known`."""
+    if size not in (sizes := rules.sizes(frame)):
+        listed = ", ".join("{}x{}".format(*one) for one in sizes)
+        yield "the size is {}x{}, but the benchmark has only {} there".format(*size, listed)
+    if flagged and not known:
+        yield "no pixel is valid, so the server would score zero flow"
+    elif not flagged and known < size[0] * size[1]:
         yield "some pixels are NaN, infinite or unknown"
 
 

@@ -148,7 +148,8 @@ def test_only_a_page_that_was_named_is_replaced(cli, demo_files, tmp_path, monke
         (tmp_path / name).write_text("mine")
     assert (cli(*command)[0], cli(*command, "-o", "r.json")[0]) == (1, 2)
     assert {path.read_text() for path in tmp_path.iterdir()} == {"mine"}
-    assert cli(*command, "-o", "report.html")[:2] == (0, "report.html\n")
+    assert cli(*command, "-o", "report.html", "--overwrite")[:2] == (0, "report.html\n")
+    assert (cli(*command)[0], cli(*command, "-o", "report.html")[0]) == (1, 0)
     assert (tmp_path / "report.html").read_text("utf-8").startswith("<!doctype html>")
 
 

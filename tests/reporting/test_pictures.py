@@ -180,7 +180,7 @@ def test_show_replaces_only_a_picture_that_was_named(cli, tmp_path, monkeypatch)
     assert cli("show", "flow.png", "-o", "flow.show.png")[0] == 0
     (tmp_path / "notes.png").write_text("not a PNG")
     for taken in ("flow.png", "notes.png"):
-        with pytest.raises(ExistsError, match="not a picture"):
+        with pytest.raises(ExistsError, match=r"one of the inputs|not an earlier output"):
             fs.show("flow.png", output=taken)
     with pytest.raises(OptionError, match=r"must end in \.png"):
         fs.show("flow.png", output="flow.flo")

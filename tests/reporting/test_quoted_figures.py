@@ -113,3 +113,20 @@ def test_a_quoted_runtime_comes_with_its_framework(quoting):
 def test_a_figure_cannot_be_both_scored_and_quoted(quoting, made):
     with pytest.raises(MismatchError, match="both a scored and a quoted"):
         quoting(HEADER + "a,sintel,train,final/aee,4.0\n", made("a", 1))
+
+
+@pytest.mark.parametrize(
+    ("heading", "cell"),
+    [("Trained", "sintel"), ("Trained?", "yes"), ("Training data", "Sintel"), ("Fine-tuned on", "sintel")],
+)
+def test_other_headings_for_trained_on(quoting, heading, cell):
+    rows = f"method,dataset,split,metric,value,{heading}\na,sintel,train,final/aee,1.5,{cell}\n"
+    assert "| a | (1.5)† |" in quoting(rows)
+    with pytest.raises(FormatError, match=r"line 2: in the column of what the method was trained on, .*'C'"):
+        quoting(rows.replace(f"1.5,{cell}", "1.5,C+T"))
+
+
+@pytest.mark.parametrize(("heading", "cell"), [("Runtime (s)", "0.25"), ("runtime_ms", "250"), ("Time [ms]", "250 ms")])
+def test_other_headings_for_the_runtime(quoting, heading, cell):
+    rows = f"method,dataset,split,metric,value,{heading},framework\na,sintel,train,final/aee,1.5,{cell},JAX\n"
+    assert "250.0 ms† on Sintel (JAX)" in quoting(rows)

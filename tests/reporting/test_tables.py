@@ -201,7 +201,9 @@ def test_a_shard_is_refused_unless_its_merged_result_is_there(made):
     shard = replace(made("a", 2, ids=FEW), shard=[1, 4])
     with pytest.raises(MismatchError, match="only shard 1/4; flowscore merge"):
         fs.table(shard)
-    assert column([shard, made("a", 1)]) == ["1.000"]
+    assert column([shard, made("a", 2)]) == ["2.000"]
+    with pytest.raises(MismatchError, match="shard 1/4 differs from the whole result"):
+        fs.table([shard, made("a", 1)])
 
 
 def test_bad_input_is_named(made, tmp_path):

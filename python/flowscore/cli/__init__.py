@@ -1,115 +1,16 @@
-"""The `flowscore` command. Each subcommand is a module here with `configure(parser)` and `run(args)`.
+"""The `flowscore` command. Each subcommand is a module here with `configure(parser)` and `run(args)`."""
 
-Only the module of the subcommand that is called gets imported.
-"""
-
-from __future__ import annotations
-
-import argparse
-import io
-import os
-import signal
 import sys
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from importlib import import_module
-
-from flowscore import _native
-from flowscore.cli._common import tell
-from flowscore.errors import FlowscoreError, OptionError
-
-COMMANDS = {
-    "demo": "score a small synthetic scene set, to see what flowscore does",
-    "score": "score predictions against ground truth",
-    "table": "make a paper's table from saved results",
-    "compare": "test whether saved results really differ",
-    "report": "make an HTML report from saved results",
-    "merge": "join the shards of a run",
-    "info": "describe a flow file, a folder or an archive",
-    "show": "draw flow and errors as a picture",
-    "convert": "convert a flow file or a whole tree to another format",
-    "check": "test a submission against a benchmark server's rules",
-    "pack": "build a submission for a benchmark's server",
-}
-EXAMPLES = """\
-examples:
-  flowscore demo
-  flowscore score pred.flo --gt truth.flo
-  flowscore score runs/raft.zip --gt data/Sintel
-  flowscore COMMAND --help"""
 
 
-def main(arguments: Sequence[str] | None = None) -> int:
-    """Returns 0; 1 if an input is bad or a run failed; 2 for a usage error."""
-    arguments = sys.argv[1:] if arguments is None else arguments
-    if sys.stdout is None or sys.stderr is None:  # Closed by whoever started the process.
-        nowhere = open(os.devnull, "w")  # noqa: SIM115
-        sys.stdout, sys.stderr = sys.stdout or nowhere, sys.stderr or nowhere
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
+def main(arguments: "list[str] | None" = None) -> int:
+    """Returns 0; 1 if an input is bad or a run failed; 2 for a usage error; 130 after Ctrl-C."""
     try:
-        try:
-            with _watching_ctrl_c():
-                return _run(arguments)
-        finally:
-            sys.stdout.flush()
-    except FlowscoreError as error:
-        tell("error", error)
-        return 2 if isinstance(error, OptionError) else 1
-    except MemoryError:
-        tell("error", "there is not enough memory")
-        return 1
+        # Nothing is imported before this, where Ctrl-C would end in a traceback.
+        from flowscore.cli._main import guarded
+
+        return guarded(sys.argv[1:] if arguments is None else arguments)
     except KeyboardInterrupt:
-        tell("error", "interrupted")
+        if sys.stderr:
+            sys.stderr.write("error: interrupted\n")
         return 130
-    except OSError as error:  # Every other file's errors are FlowscoreErrors.
-        # Otherwise the interpreter tries the same write again as it exits, and complains.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        tell("error", f"{error.filename or 'standard output'}: {error.strerror}")
-        return 1
-
-
-@contextmanager
-def _watching_ctrl_c() -> Iterator[None]:
-    """Takes any error after Ctrl-C for an interruption: NumPy's import and argparse turn one into other errors."""
-    pressed, before = False, signal.getsignal(signal.SIGINT)
-
-    def press(*_: object) -> None:
-        nonlocal pressed
-        pressed = True
-        raise KeyboardInterrupt
-
-    # A shell has its background jobs ignore the signal.
-    signal.signal(signal.SIGINT, press if before is signal.default_int_handler else before)
-    try:
-        yield
-    except Exception:
-        if pressed:
-            raise KeyboardInterrupt from None
-        raise
-    finally:
-        signal.signal(signal.SIGINT, before)
-
-
-def _run(arguments: Sequence[str]) -> int:
-    style = argparse.RawDescriptionHelpFormatter
-    if arguments and arguments[0] in COMMANDS:
-        module = import_module(f"flowscore.cli.{arguments[0]}")
-        parser = argparse.ArgumentParser(
-            f"flowscore {arguments[0]}",
-            description=module.__doc__,
-            epilog=module.EXAMPLES,
-            formatter_class=style,
-            allow_abbrev=False,
-        )
-        module.configure(parser)
-        return int(module.run(parser.parse_intermixed_args(arguments[1:])))
-    parser = argparse.ArgumentParser(
-        "flowscore", description="Scores optical flow as its benchmarks do.", epilog=EXAMPLES, formatter_class=style
-    )
-    parser.add_argument("--version", action="version", version=f"flowscore {_native.VERSION}")
-    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for name, summary in COMMANDS.items():
-        commands.add_parser(name, help=summary)
-    parser.parse_args(arguments)
-    return 2

@@ -5,15 +5,14 @@ from __future__ import annotations
 import argparse
 import json
 from collections.abc import Generator, Iterable
-from contextlib import ExitStack, closing
+from contextlib import closing
 from typing import Any, NamedTuple
 
 from flowscore import _display
-from flowscore._atomic import replacing
 from flowscore._scorer import Outcome
-from flowscore._text import aligned, in_part, natural, printable, spreadsheet_text
+from flowscore._text import aligned, in_part, natural, printable, some
 from flowscore.cli._common import positive, tell
-from flowscore.result import Result
+from flowscore.result import REUSED, Result
 
 
 class Digest(NamedTuple):
@@ -39,38 +38,30 @@ def configure(parser: argparse._ActionsContainer) -> None:
 
 def show(outcomes: Generator[Outcome, None, None], args: argparse.Namespace) -> int:
     """Prints what was asked for, and returns the exit status. Whatever has finished is printed in any case."""
-    digests, told = [], set()
+    digests, told, reused = [], set(), []
     try:
         # Whatever goes wrong here, the work and its progress bar end before anything else is printed.
-        with ExitStack() as stack, closing(outcomes):
-            sheet = _FrameSheet(args.per_frame, stack) if args.per_frame else None
+        with closing(outcomes):
             for run, result, error in outcomes:
                 digest = _digest(run.position, result, args) if result else Digest(run.position, {"name": run.name})
                 digests.append(digest)
+                reused += [run.name] if result and result.reused else []
                 if error:
                     digest.entry["error"] = str(error)
                 for kind, line in _asides(result, error):
                     if (kind, line) not in told:
                         told.add((kind, line))
                         tell(kind, line)
-                if result and sheet:
-                    sheet.add(result)
-            if sheet and not any(digest.cells for digest in digests):
-                raise _NothingToWriteError
-    except _NothingToWriteError:
-        pass
+        if reused:
+            tell("note", f"{some(reused)}: {REUSED}")
     finally:
         _print(sorted(digests, key=lambda digest: digest.position), args)
     return int(any("error" in digest.entry for digest in digests))
 
 
-class _NothingToWriteError(Exception):
-    """Keeps a CSV of an earlier command from being replaced with an empty one."""
-
-
 def _asides(result: Result | None, error: Exception | None) -> Iterable[tuple[str, str]]:
     if result:
-        yield from (("note", note) for note in result.notes)
+        yield from (("note", note) for note in result.notes if note != REUSED)
         yield from (("hint", f"{result.name}: {hint}") for hint in result.hints)
     if error:
         yield "error", str(error)
@@ -128,25 +119,3 @@ def _table(dataset: str, digests: list[Digest]) -> str:
     }
     footer = "\n".join(printable(f"signature{names}: {signature}") for signature, names in whose.items())
     return f"{dataset}\n\n{aligned(rows)}\n\n{footer}"
-
-
-class _FrameSheet:
-    """The CSV of `--per-frame`. It is opened first, so that a path that cannot be written costs no work."""
-
-    def __init__(self, path: str, stack: ExitStack) -> None:
-        temporary = stack.enter_context(replacing(path))
-        self._file = stack.enter_context(open(temporary, "w", encoding="utf-8", errors="backslashreplace", newline=""))  # noqa: SIM115
-        self._writer: Any = None
-
-    def add(self, result: Result) -> None:
-        import csv
-
-        passes = {"pass": ""} if result.benchmark.passes else {}
-        for row in result.frames:
-            row = {"run": result.name, "partial": result.partial, **passes, **row}
-            if self._writer is None:
-                self._writer = csv.DictWriter(self._file, list(row))
-                self._writer.writeheader()
-            self._writer.writerow(
-                {key: spreadsheet_text(value) if isinstance(value, str) else value for key, value in row.items()}
-            )

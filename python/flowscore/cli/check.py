@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import math
 
 from flowscore._text import count, printable
 from flowscore.cli._common import add_threads, keywords
@@ -23,7 +24,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     problems = check(**keywords(args))
     verdict = count(len(problems), "problem") if problems else "no problem"
+    # Rounded down, so that 100 means no gap at all.
+    density = "" if problems.density is None else f", density {math.floor(100 * problems.density) / 100:.2f} %"
     print(
-        "\n".join(map(printable, [f"{args.pred}: {verdict} for {args.dataset}", *(f"- {line}" for line in problems)]))
+        "\n".join(
+            map(printable, [f"{args.pred}: {verdict} for {args.dataset}{density}", *(f"- {line}" for line in problems)])
+        )
     )
     return int(bool(problems))

@@ -7,7 +7,7 @@ import sys
 
 from flowscore._text import count, printable
 from flowscore._tree import FORMATS
-from flowscore.cli._common import add_clamp, add_overwrite, add_threads, keywords, tell
+from flowscore.cli._common import add_clamp, add_overwrite, add_threads, add_valid, keywords, tell
 from flowscore.conversion import convert
 from flowscore.options import CHOICES
 
@@ -28,8 +28,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--dst-encoding", choices=CHOICES["gt_encoding"], help="how the PNGs that are written do (default: kitti)"
     )
+    add_valid(parser)
     add_clamp(parser)
-    add_overwrite(parser)
+    add_overwrite(parser, "files that exist, but never one of SRC")
     add_threads(parser)
 
 

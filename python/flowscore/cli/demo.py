@@ -24,7 +24,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     with file_errors(args.folder):
         if args.folder and os.path.exists(args.folder) and os.listdir(args.folder):
-            raise ExistsError(f"{args.folder}: this folder is not empty; name a new one")
+            raise ExistsError(f"{args.folder}: this folder is not empty; name a new one", args.folder)
     with nullcontext(args.folder) if args.folder else tempfile.TemporaryDirectory(prefix="flowscore-demo-") as folder:
         _synthetic.make(folder)
         parser, folder = argparse.ArgumentParser(), os.path.abspath(folder)

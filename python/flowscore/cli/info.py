@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from flowscore._text import aligned, printable
-from flowscore.cli._common import add_threads, keywords, tell
+from flowscore.cli._common import add_threads, add_valid, keywords, tell
 from flowscore.errors import FlowscoreError
 from flowscore.inspection import info
 from flowscore.options import CHOICES
@@ -22,6 +22,7 @@ examples:
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("paths", nargs="+", metavar="FILE", help="a flow file, a folder or an archive")
     parser.add_argument("--encoding", choices=CHOICES["gt_encoding"], help="how PNGs pack flow (default: kitti)")
+    add_valid(parser)
     parser.add_argument("--json", action="store_true", help="print a JSON list with an object for each FILE")
     add_threads(parser)
 
@@ -46,10 +47,12 @@ def _rows(facts: dict[str, Any]) -> Iterator[tuple[str, str]]:
     if "files" in facts:
         yield "  flow files", ", ".join(f"{number} .{format}" for format, number in facts["files"].items()) or "none"
         yield "  pictures", str(facts["pictures"])
-        if facts["dataset"] or "problem" in facts:
-            yield "  dataset", facts.get("problem") or f"{facts['dataset']}, {facts['frames']} frames"
+        if facts["dataset"]:
+            yield "  dataset", f"{facts['dataset']}, {facts['frames']} frames"
         if facts.get("named_like"):
             yield "  named like", f"predictions for {' or '.join(facts['named_like'])}"
+        if "problem" in facts:
+            yield "  as --gt", facts["problem"].removeprefix(f"{facts['path']}: ")
         if "first" in facts:
             yield "  first file", facts["first"]["name"]
             yield from (("  " + label, value) for label, value in _rows(facts["first"]))

@@ -32,6 +32,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--pred-encoding", choices=CHOICES["pred_encoding"], help="how predicted PNGs pack flow (default: kitti)"
     )
+    parser.add_argument(
+        "--holes",
+        choices=CHOICES["holes"],
+        help="pixels without a value: fail, or leave them to KITTI's server to fill (default: fill only in PNGs)",
+    )
     add_clamp(parser)
     add_overwrite(parser)
     add_threads(parser)

@@ -6,7 +6,7 @@ from __future__ import annotations
 
 import argparse
 
-from flowscore._atomic import check_free
+from flowscore._gate import Gate
 from flowscore._text import printable
 from flowscore.cli._common import add_overwrite, keywords, tell
 from flowscore.cli.table import add_table_options
@@ -24,14 +24,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--title", metavar="TEXT", help="the page's heading")
     parser.add_argument("--worst", type=int, metavar="N", help="draw each method's N worst frames (default: 3)")
     add_table_options(parser)
-    add_overwrite(parser, "a report.html that -o did not name")
+    add_overwrite(parser, "a file that is not a report, or a report.html that -o did not name")
 
 
 def run(args: argparse.Namespace) -> int:
     if args.output is None:
         args.output = "report.html"
-        check_free(args.output, args.overwrite)
-    for note in report(**keywords(args, "overwrite")).notes:
+        Gate(args.overwrite, [args.quoted]).check(args.output)
+    for note in report(**keywords(args)).notes:
         tell("note", note)
     print(printable(args.output))
     return 0

@@ -9,7 +9,7 @@ import argparse
 import sys
 
 from flowscore.cli import _printing
-from flowscore.cli._common import add_overwrite, add_threads, keywords
+from flowscore.cli._common import add_overwrite, add_threads, add_valid, keywords
 from flowscore.datasets import DATASETS
 from flowscore.evaluation import score_runs
 from flowscore.options import CHOICES
@@ -46,8 +46,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
         choices=CHOICES["sintel_pass"],
         help="the pass that the predictions belong to, or the one to pick",
     )
+    add("--images", metavar="FOLDER", help="the images that the predictions are of; on things: clean or final")
 
-    add = parser.add_argument_group("how it is scored (all of these go into the signature)").add_argument
+    group = parser.add_argument_group("how it is scored (all of these go into the signature)")
+    add = group.add_argument
+    add_valid(group)
     add(
         "--rule",
         choices=CHOICES["rule"],
@@ -87,9 +90,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--trained-on",
         action="append",
         metavar="DATASET",
-        help="a dataset that the method was trained on; may be repeated",
+        help="a dataset that the method was trained on; may be repeated (default: as last saved; none clears it)",
     )
-    add_overwrite(group, "a saved result that came from another PRED or other options")
+    add_overwrite(group, "a saved result of another PRED or other options, or a file of another kind")
 
     group = parser.add_argument_group("large jobs")
     group.add_argument(
@@ -101,5 +104,5 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    options = keywords(args, "preds", "gt", "json", "per_frame", "per_scene", "worst")
+    options = keywords(args, "preds", "gt", "json", "per_scene", "worst")
     return _printing.show(score_runs(args.preds, args.gt, progress=sys.stderr.isatty(), **options), args)

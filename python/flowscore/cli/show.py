@@ -8,10 +8,10 @@ from __future__ import annotations
 import argparse
 import os
 
-from flowscore._atomic import check_free
+from flowscore._gate import Gate
 from flowscore._text import printable
 from flowscore._tree import stem
-from flowscore.cli._common import add_overwrite, keywords
+from flowscore.cli._common import add_overwrite, add_valid, keywords
 from flowscore.options import CHOICES
 from flowscore.pictures import show
 
@@ -31,13 +31,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--dilate", action="store_true", help="draw errors as 3x3 blocks, for sparse ground truth")
     parser.add_argument("--encoding", choices=CHOICES["gt_encoding"], help="how PNGs pack flow (default: kitti)")
-    add_overwrite(parser, "a file that is not a picture, or that -o did not name")
+    add_valid(parser)
+    add_overwrite(parser, "a file that flowscore did not draw, or that -o did not name")
 
 
 def run(args: argparse.Namespace) -> int:
     if args.output is None:
         args.output = f"{stem(os.path.basename(args.flows[0]))}.show.png"
-        check_free(args.output, args.overwrite)
+        Gate(args.overwrite, [*args.flows, args.gt]).check(args.output)
     show(*args.flows, **keywords(args, "flows"))
     print(printable(args.output))
     return 0

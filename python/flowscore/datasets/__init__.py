@@ -42,6 +42,6 @@ def benchmarks() -> list[type[Dataset]]:
 
 
 def names(given: str | Iterable[str] | None) -> list[str]:
-    """Checks a list of datasets' names. A string may list them with commas."""
+    """Checks a list of datasets' names. A string may list them with commas, and `none` lists nothing."""
     entries = [given] if isinstance(given, str) else given or ()
-    return sorted({get(name.strip()).name for entry in entries for name in entry.split(",")})
+    return sorted({get(name.strip()).name for entry in entries for name in entry.split(",") if name != "none"})

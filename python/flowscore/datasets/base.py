@@ -2,16 +2,42 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from functools import cached_property
-from typing import ClassVar, NamedTuple
+from typing import ClassVar, Literal, NamedTuple
 
 from flowscore.errors import OptionError
-from flowscore.options import Checked
+from flowscore.options import Checked, check_choice
 from flowscore.tallies import Metric, error, rate
 
 Fields = Mapping[str, str]
 """The named groups that a name matched."""
+
+
+Verdict = Literal["yes", "maybe", "no"]
+"""Whether a tree is a dataset. On "maybe" the user is asked."""
+
+
+class Clues(NamedTuple):
+    """What is known of files that are named as a dataset's ground truth."""
+
+    ids: Collection[str]
+    root: str
+    beside: Collection[str]
+    """The names in the root."""
+    alone: bool
+    """Whether there are no other flow files."""
+    renamed: bool
+    """Whether the flow folder has another name than in the download."""
+    first: Callable[[], tuple[str, int, int] | None]
+    """Reads the format, width and height of the first file."""
+
+
+def number(text: str) -> int:
+    """Unlike `int`, this takes neither `1_11` nor `-1`."""
+    if not (text.isascii() and text.isdigit()):
+        raise ValueError(text)
+    return int(text)
 
 
 class Mask(NamedTuple):
@@ -30,13 +56,15 @@ class Submission(NamedTuple):
     ids: list[str]
     path: str
     """Where a frame goes in the upload, with `{id}` and `{part}`."""
-    sizes: Collection[tuple[int, int]]
-    """The widths and heights that the test frames have."""
+    sizes: Callable[[str], Collection[tuple[int, int]]]
+    """The widths and heights that a frame may have."""
     parts: tuple[str, ...] = ("",)
     optional: Collection[str] = ()
     """Frames that may be there too."""
-    bundler: str = ""
-    """If the upload is made by the benchmark's own program from a folder: its command, with `{folder}`."""
+    bundler: tuple[str, ...] = ()
+    """If the upload is made by the benchmark's own program from a folder: its arguments, with `{folder}`."""
+    by_order: bool = False
+    """Whether that program takes each scene's files in alphabetical order, whatever they are called."""
 
 
 class Dataset:
@@ -61,6 +89,13 @@ class Dataset:
     """Renderings that share the ground truth. Each is a part of a result."""
     image_folders: ClassVar[tuple[str, ...]] = ()
     """The folders under the root that may hold the camera frames, best first."""
+
+    renderings: ClassVar[Mapping[str, str]] = {}
+    """Passes that are scored as runs of their own, and their image folders. Each is a test of its own."""
+    scenes_in_root: ClassVar[bool] = False
+    """Whether the scenes' folders lie in the root, as opposed to in a flow folder."""
+    compares_ranges: ClassVar[bool] = False
+    """Whether a run is told to be numbered one off by the numbers of the ground truth on disk."""
 
     masks: ClassVar[tuple[Mask, ...]] = ()
     noc: ClassVar[str | None] = None
@@ -102,12 +137,38 @@ class Dataset:
         for option, fits in (("sintel_pass", self.passes), ("exclude_invalid", self.invalid)):
             if option in options and not fits:
                 raise OptionError(f"{option} is for Sintel, but the dataset is {self.title}")
+        if "images" in options:
+            if len(self.image_folders) < 2 and options["images"] not in self.image_folders:
+                raise OptionError(f"images has no meaning for {self.title}, which has no choice of images")
+            check_choice(
+                "images", images := self.renderings.get(options["images"], options["images"]), self.image_folders
+            )
+            if self.passes and options.get("sintel_pass", images) != images:
+                raise OptionError(f"images is {images}, but sintel_pass is {options['sintel_pass']}")
+            options = {name: value for name, value in options.items() if name != "images"}
+            options["sintel_pass" if self.passes else "images"] = images
         return {"rule": self.rule, **options, "dataset": self.name, "split": self.split}
 
-    @classmethod
-    def recognises(cls, ids: Collection[str], beside: Collection[str]) -> bool:
-        """Whether frames in the right layout are this dataset's, given the names in the root."""
-        return True
+    def recognises(self, clues: Clues) -> Verdict:
+        """Whether frames in the right layout are this dataset's."""
+        return "no" if clues.renamed else "yes" if all(map(self.owns, clues.ids)) else "maybe"
+
+    def by_share(self, ids: Collection[str]) -> Verdict:
+        """For a dataset whose frames have names that nobody else would choose."""
+        owned = sum(map(self.owns, ids))
+        return "yes" if 2 * owned > len(ids) else "maybe" if owned else "no"
+
+    def owns(self, frame: str) -> bool:
+        """Whether the download has ground truth for this frame, in any split."""
+        return not self._official or frame in self._official
+
+    @cached_property
+    def _official(self) -> frozenset[str]:
+        return frozenset(self.official())
+
+    def first_image(self, name: str) -> str:
+        """`name`, or if it can only be the second image of a pair, the name of the first."""
+        return name
 
     def frame_id(self, fields: Fields) -> str:
         """The id of the frame whose ground truth, prediction or `--pattern` matched `fields`."""
@@ -122,7 +183,7 @@ class Dataset:
         return ""
 
     def select(self, ids: Iterable[str]) -> list[str]:
-        """Those of the frames on disk that belong to the split."""
+        """Those of the dataset's frames that belong to the split."""
         return list(ids)
 
     def official(self) -> Collection[str]:

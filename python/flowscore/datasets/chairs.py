@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from flowscore.datasets.base import Dataset, Fields
+from flowscore.datasets.base import Clues, Dataset, Fields, Verdict, number
 
-SAMPLES = 22872
+SAMPLES, SIZE = 22872, (512, 384)
 # The file numbers that the authors' FlyingChairs_train_val.txt marks for validation.
 VALIDATION = """
 6 18 43 46 59 63 97 112 118 121 122 132 133 153 161 249 264 265 292 294 296 300 317 321 337 338 344 359 400 402 430
@@ -49,15 +49,32 @@ class Chairs(Dataset):
     image_folders = ("",)
     aee_label = "EPE"
 
+    def recognises(self, clues: Clues) -> Verdict:
+        """Many people name their own data in this way, so the names alone say nothing."""
+        ids, in_range = set(clues.ids), all(map(self.owns, clues.ids))
+        named = "/FlyingChairs_release/" in f"/{clues.root}" or "FlyingChairs_train_val.txt" in clues.beside
+        if in_range and (named or len(ids) == SAMPLES or (clues.alone and ids <= self._official)):
+            return "yes"
+        if (clues.first() or ())[1:] != SIZE:
+            return "no"
+        has_images = f"{min(ids)}_img1.ppm" in clues.beside
+        return "yes" if in_range and has_images else "maybe"
+
+    def owns(self, frame: str) -> bool:
+        return frame.isdecimal() and 1 <= int(frame) <= SAMPLES
+
     def frame_id(self, fields: Fields) -> str:
-        return f"{int(fields['frame']):05d}"
+        return f"{number(fields['frame']):05d}"
+
+    def first_image(self, name: str) -> str:
+        return name.replace("_img2", "_img1")
 
     def select(self, ids: Iterable[str]) -> list[str]:
         validation = set(map(int, VALIDATION.split()))
         return [frame for frame in ids if self.split == "all" or (int(frame) in validation) == (self.split == "val")]
 
     def official(self) -> list[str]:
-        return self.select(f"{number:05d}" for number in range(1, SAMPLES + 1))
+        return self.select(f"{sample:05d}" for sample in range(1, SAMPLES + 1))
 
     def misnumbered(self, frame: str) -> str | None:
         return f"{self.title} has the samples 1 to {SAMPLES}" if int(frame) in (0, SAMPLES + 1) else None

@@ -8,6 +8,7 @@ from flowscore.datasets.base import Dataset, Fields
 class Generic(Dataset):
     name, title = "generic", "generic"
     splits = {}
+    compares_ranges = True
 
     def frame_id(self, fields: Fields) -> str:
         return "/".join(fields[name] for name in ("scene", "frame") if name in fields)

@@ -2,36 +2,45 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 
-from flowscore.datasets.base import Dataset, Fields
+from flowscore.datasets.base import Clues, Dataset, Fields, Verdict, number
 
-PAIRS = 1047
+SIZE, FIRST = (2560, 1080), 10
+# The number of each sequence's last image. It has a flow file too, which leads to no image.
+LAST = (
+    54, 19, 18, 18, 23, 18, 22, 76, 48, 26, 36, 78, 79, 35, 18, 23, 78, 44,
+    35, 24, 54, 19, 18, 50, 20, 37, 64, 25, 51, 67, 80, 23, 24, 27, 25, 51,
+)  # fmt: skip
+_LAST_IDS = {f"{scene:06d}_{last:04d}" for scene, last in enumerate(LAST)}
 
 
 class Hd1k(Dataset):
     name, title = "hd1k", "HD1K"
     folder, file = r"(?:hd1k_flow_gt/)?flow_occ", r"(?P<scene>\d{6})_(?P<frame>\d{4})"
-    layout = "hd1k_flow_gt/flow_occ/000000_0000.png"
+    layout = "hd1k_flow_gt/flow_occ/000000_0010.png"
     prediction = file
     image_folders = ("hd1k_input/image_2",)
-    aee_per_image = True
+    aee_per_image = compares_ranges = True
     aee_label = "EPE"
 
+    def recognises(self, clues: Clues) -> Verdict:
+        return "maybe" if clues.renamed and clues.first() == ("png", *SIZE) else super().recognises(clues)
+
+    def owns(self, frame: str) -> bool:
+        return frame in self._official or frame in _LAST_IDS
+
     def frame_id(self, fields: Fields) -> str:
-        return f"{int(fields['scene']):06d}_{int(fields['frame']):04d}"
+        return f"{number(fields['scene']):06d}_{number(fields['frame']):04d}"
 
     def scene(self, frame: str) -> str | None:
         return frame[:6]
 
     def select(self, ids: Iterable[str]) -> list[str]:
-        """The last flow of each sequence has no second image."""
-        ids = sorted(ids)
-        last = set({frame[:6]: frame for frame in ids}.values())
-        return [frame for frame in ids if frame not in last]
+        return [frame for frame in ids if frame not in _LAST_IDS]
 
-    def expected(self, ids: Collection[str]) -> int:
-        return max(len(ids), PAIRS)
+    def official(self) -> list[str]:
+        return [f"{scene:06d}_{frame:04d}" for scene, last in enumerate(LAST) for frame in range(FIRST, last)]
 
     def images(self, frame: str, folder: str) -> tuple[str, str]:
         return f"{folder}/{frame}", f"{folder}/{frame[:7]}{int(frame[7:]) + 1:04d}"

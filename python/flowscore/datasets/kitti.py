@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection
 from typing import ClassVar
 
-from flowscore.datasets.base import Dataset, Fields, Mask, Submission
+from flowscore.datasets.base import Clues, Dataset, Fields, Mask, Submission, Verdict, number
 from flowscore.tallies import Metric, error, rate
 
 # One size for each day of recording. Which of them each test split has is not published, so all pass.
@@ -13,7 +14,7 @@ _SIZES = ((1242, 375), (1241, 376), (1238, 374), (1226, 370), (1224, 370))
 
 
 def _ids(frames: int) -> list[str]:
-    return [f"{number:06d}_10" for number in range(frames)]
+    return [f"{frame:06d}_10" for frame in range(frames)]
 
 
 def _years(ids: Collection[str], beside: Collection[str]) -> set[int]:
@@ -37,12 +38,17 @@ class Kitti(Dataset):
     noc = "flow_noc/{id}"
     rule, holes, aee_per_image = "devkit", "flagged", True
 
-    @classmethod
-    def recognises(cls, ids: Collection[str], beside: Collection[str]) -> bool:
-        return cls.year in _years(ids, beside)
+    def recognises(self, clues: Clues) -> Verdict:
+        if self.year not in _years(clues.ids, clues.beside):
+            return "no"
+        looks_alike = clues.renamed and clues.first() in [("png", *size) for size in _SIZES]
+        return "maybe" if looks_alike else super().recognises(clues)
 
     def frame_id(self, fields: Fields) -> str:
-        return f"{int(fields['frame'].removesuffix('_10')):06d}_10"
+        return f"{number(fields['frame'].removesuffix('_10')):06d}_10"
+
+    def first_image(self, name: str) -> str:
+        return re.sub(r"(?<=\d)_11(?=(\.\w+)?$)", "_10", name)
 
     def official(self) -> list[str]:
         return _ids(self.frames)
@@ -76,7 +82,7 @@ class Kitti2012(Kitti):
     headline = ("out_noc", "out_all", "aee_noc", "aee", "density")
 
     def submission(self) -> Submission:
-        return Submission(_ids(195), "{id}.png", _SIZES)
+        return Submission(_ids(195), "{id}.png", lambda _: _SIZES)
 
     def own_metrics(self) -> list[Metric]:
         rates = [
@@ -102,7 +108,7 @@ class Kitti2015(Kitti):
     headline = ("fl_bg", "fl_fg", "fl_all", "density", "aee")
 
     def submission(self) -> Submission:
-        return Submission(_ids(200), "flow/{id}.png", _SIZES)
+        return Submission(_ids(200), "flow/{id}.png", lambda _: _SIZES)
 
     def own_metrics(self) -> list[Metric]:
         return [

@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
-from flowscore.datasets.base import Dataset, Fields, Submission
+from flowscore.datasets.base import Clues, Dataset, Fields, Submission, Verdict
 from flowscore.tallies import Metric, rate
 
 PUBLIC = ("Dimetrodon", "Grove2", "Grove3", "Hydrangea", "RubberWhale", "Urban2", "Urban3", "Venus")
 HIDDEN = ("Army", "Grove", "Mequon", "Schefflera", "Teddy", "Urban", "Wooden", "Yosemite")
 # In the download of test images too, where they serve frame interpolation.
 INTERPOLATION = ("Backyard", "Basketball", "Dumptruck", "Evergreen")
+# Of the test sequences. The others are 640x480.
+_SIZES = dict.fromkeys(("Army", "Mequon", "Schefflera", "Wooden"), (584, 388)) | {
+    "Teddy": (420, 360),
+    "Yosemite": (316, 252),
+}
 _SPELLING = {name.lower(): name for name in (*PUBLIC, *HIDDEN, *INTERPOLATION)}
 
 
@@ -22,6 +27,9 @@ class Middlebury(Dataset):
     thresholds = (0.5, 2)
     aee_label = "Average EE"
     headline = ("aee", "ee_sd", "r0_5", "r1_0", "r2_0", "a50", "a75", "a95", "aae")
+
+    def recognises(self, clues: Clues) -> Verdict:
+        return self.by_share(clues.ids)
 
     def frame_id(self, fields: Fields) -> str:
         name = fields.get("scene") or fields["frame"]
@@ -38,7 +46,7 @@ class Middlebury(Dataset):
 
     def submission(self) -> Submission:
         return Submission(
-            list(HIDDEN), "{id}/flow10.flo", [(584, 388), (640, 480), (420, 360), (316, 252)], optional=INTERPOLATION
+            list(HIDDEN), "{id}/flow10.flo", lambda frame: [_SIZES.get(frame, (640, 480))], optional=INTERPOLATION
         )
 
     def own_metrics(self) -> list[Metric]:

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 
-from flowscore.datasets.base import Dataset, Fields, Mask, Submission
+from flowscore.datasets.base import Clues, Dataset, Fields, Mask, Submission, Verdict, number
 from flowscore.tallies import Metric, error
 
 # The images in each scene. Flow k leads from image k to image k + 1.
@@ -26,7 +26,7 @@ TEST = {"ambush_1": 23, "ambush_3": 41} | dict.fromkeys(
 
 
 def _ids(scenes: Mapping[str, int]) -> list[str]:
-    return sorted(f"{scene}/frame_{number:04d}" for scene, images in scenes.items() for number in range(1, images))
+    return sorted(f"{scene}/frame_{flow:04d}" for scene, images in scenes.items() for flow in range(1, images))
 
 
 _TRAINING_IDS = _ids(TRAINING)
@@ -44,12 +44,11 @@ class Sintel(Dataset):
     aee_label = "EPE all"
     headline = ("aee", "aee_matched", "aee_unmatched", "aee_s0_10", "aee_s10_40", "aee_s40_plus")
 
-    @classmethod
-    def recognises(cls, ids: Collection[str], beside: Collection[str]) -> bool:
-        return any(frame.partition("/")[0] in TRAINING for frame in ids)
+    def recognises(self, clues: Clues) -> Verdict:
+        return "no" if clues.renamed else self.by_share(clues.ids)
 
     def frame_id(self, fields: Fields) -> str:
-        return f"{fields['scene']}/frame_{int(fields['frame']):04d}"
+        return f"{fields['scene']}/frame_{number(fields['frame']):04d}"
 
     def scene(self, frame: str) -> str | None:
         return frame.rpartition("/")[0] or None
@@ -58,16 +57,18 @@ class Sintel(Dataset):
         return _TRAINING_IDS
 
     def misnumbered(self, frame: str) -> str | None:
-        scene, _, number = frame.partition("/frame_")
+        scene, _, flow = frame.partition("/frame_")
         images = TRAINING.get(scene) or TEST.get(scene)
-        return f"{scene} has the frames 1 to {images - 1}" if images and int(number) in (0, images) else None
+        return f"{scene} has the frames 1 to {images - 1}" if images and int(flow) in (0, images) else None
 
     def images(self, frame: str, folder: str) -> tuple[str, str]:
         return f"{folder}/{frame}", f"{folder}/{frame[:-4]}{int(frame[-4:]) + 1:04d}"
 
     def submission(self) -> Submission:
-        bundler = "bundler {folder}/clean {folder}/final {folder}.lzma"
-        return Submission(_ids(TEST), "{part}/{id}.flo", [(1024, 436)], self.passes, bundler=bundler)
+        bundler = ("bundler", "{folder}/clean", "{folder}/final", "{folder}.lzma")
+        return Submission(
+            _ids(TEST), "{part}/{id}.flo", lambda _: [(1024, 436)], self.passes, (), bundler, by_order=True
+        )
 
     def own_metrics(self) -> list[Metric]:
         return [

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
-from flowscore.datasets.base import Dataset, Fields, Mask, Submission
+from flowscore.datasets.base import Dataset, Fields, Mask, Submission, number
 from flowscore.tallies import Metric, error, rate
 
 # Pairs for one camera and direction: 5000 training frames in 37 sequences.
 PAIRS = 5000 - 37
 TEST = {3: 131, 19: 111, 28: 39, 29: 135, 31: 73, 34: 47, 35: 120, 40: 111, 42: 116, 46: 117}
+TRAINING = {f"{scene:04d}" for scene in range(1, 48) if scene not in TEST}
 
 _FOLDER = r"(?P<scene>\d{4})/flow_(?P<direction>FW|BW)_(?P<camera>left|right)"
 # The server's regions: the end of their keys, their names, and their columns.
@@ -52,13 +53,17 @@ class Spring(Dataset):
         _map("sky", "skymap_{camera}"),
     )
     rule = "spring"
+    scenes_in_root = compares_ranges = True
     doubled = speeds = wauc = True
     aee_label, fl_label = "EPE", "Fl"
     headline = ("bad_1px", "aee", "fl_all", "wauc")
 
+    def owns(self, frame: str) -> bool:
+        return frame[:4] in TRAINING
+
     def frame_id(self, fields: Fields) -> str:
         variant = f"flow_{fields.get('direction', 'FW')}_{fields.get('camera', 'left')}"
-        return f"{int(fields['scene']):04d}/{variant}/{variant}_{int(fields['frame']):04d}"
+        return f"{number(fields['scene']):04d}/{variant}/{variant}_{number(fields['frame']):04d}"
 
     def scene(self, frame: str) -> str | None:
         return frame.partition("/")[0]
@@ -75,8 +80,8 @@ class Spring(Dataset):
 
     def images(self, frame: str, folder: str) -> tuple[str, str]:
         direction, camera = self.variant(frame).split("_")
-        stem, number = f"{frame[:4]}/frame_{camera}/frame_{camera}_", int(frame[-4:])
-        return f"{stem}{number:04d}", f"{stem}{number + (1 if direction == 'FW' else -1):04d}"
+        stem, first = f"{frame[:4]}/frame_{camera}/frame_{camera}_", int(frame[-4:])
+        return f"{stem}{first:04d}", f"{stem}{first + (1 if direction == 'FW' else -1):04d}"
 
     def submission(self) -> Submission:
         ids = [
@@ -86,7 +91,7 @@ class Spring(Dataset):
             for camera in ("left", "right")
             for step in range(images - 1)
         ]
-        return Submission(ids, "{id}.flo5", [(1920, 1080)], bundler="flow_subsampling {folder}")
+        return Submission(ids, "{id}.flo5", lambda _: [(1920, 1080)], bundler=("flow_subsampling", "{folder}"))
 
     def own_metrics(self) -> list[Metric]:
         metrics = [_wauc("wauc", "WAUC")]

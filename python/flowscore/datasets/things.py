@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable
 
-from flowscore.datasets.base import Dataset, Fields
+from flowscore.datasets.base import Dataset, Fields, number
 
 # Pairs for one camera and direction. Each scene has the images 6 to 15.
 PAIRS = {"test": 9 * 437, "train": 9 * 2239}
@@ -20,11 +20,16 @@ class Things(Dataset):
     layout = "optical_flow/TEST/A/0000/into_future/left/OpticalFlowIntoFuture_0006_L.pfm"
     prediction = rf"(?:(?P<split>TRAIN|TEST)/)?{_FOLDER}/{_FILE}"
     image_folders = ("frames_cleanpass", "frames_finalpass")
+    renderings = dict(zip(("clean", "final"), image_folders, strict=True))
+    compares_ranges = True
     aee_label = "EPE"
+
+    def owns(self, frame: str) -> bool:
+        return frame[-6:-2].isdecimal() and 6 <= int(frame[-6:-2]) <= 15
 
     def frame_id(self, fields: Fields) -> str:
         direction, camera = fields.get("direction", "future"), fields.get("camera", "left")
-        name = f"OpticalFlowInto{direction.title()}_{int(fields['frame']):04d}_{camera[0].upper()}"
+        name = f"OpticalFlowInto{direction.title()}_{number(fields['frame']):04d}_{camera[0].upper()}"
         return f"{fields.get('split', self.split.upper())}/{fields['scene']}/into_{direction}/{camera}/{name}"
 
     def scene(self, frame: str) -> str | None:

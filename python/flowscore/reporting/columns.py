@@ -58,7 +58,7 @@ def choose(
     columns, unmet = [], dict.fromkeys(wishes)
     for subset in sorted(offered, key=Subset.order):
         for wish in wishes or default(subset):
-            key = wish.removeprefix(f"{subset.dataset}:").removeprefix(f"{subset.part}/")
+            key = wish.removeprefix(f"{subset.dataset}:").removeprefix(f"{subset.part or subset.images}/")
             if key in offered[subset]:
                 columns.append(Column(subset, offered[subset][key]))
                 unmet.pop(wish, None)

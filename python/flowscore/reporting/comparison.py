@@ -68,7 +68,7 @@ def _line_up(bases: list[Result], others: list[Result]) -> list[Result]:
         reserved = given[0].name if position >= len(bases) else None
         name = next(name for name in names if name != reserved and taken.isdisjoint((name, one) for one in subsets))
         taken.update((name, subset) for subset in subsets)
-        results.append(result if name == result.name else replace(result, name=name))
+        results.append(result if name == result.name else result.changed(name=name))
     if not bases or len({result.name for result in results}) < 2:
         raise OptionError("a comparison needs a base and at least one other method")
     return results

@@ -28,11 +28,23 @@ class Subset(NamedTuple):
     part: str = ""
     folder: str = ""
     """Tells generic ground truths apart, where there are several."""
+    images: str = ""
+    """The rendering, on a dataset that has a run for each."""
 
     @property
     def title(self) -> str:
         """Without the split."""
-        return f"{self.folder or datasets.get(self.dataset).title} {self.part}".strip()
+        rendering = "(pass not stated)" if self.lacks_pass else self.part or self.images
+        return f"{self.source} {rendering}".strip()
+
+    @property
+    def source(self) -> str:
+        return self.folder or datasets.get(self.dataset).title
+
+    @property
+    def lacks_pass(self) -> bool:
+        dataset = datasets.get(self.dataset)
+        return bool(dataset.passes or dataset.renderings) and not (self.part or self.images)
 
     @property
     def label(self) -> str:
@@ -48,7 +60,13 @@ class Subset(NamedTuple):
         return in_part(self.part, metric)
 
     def order(self) -> tuple[int, str, str, bool, str]:
-        return list(datasets.DATASETS).index(self.dataset), self.folder, self.part, self.split == "test", self.split
+        return (
+            list(datasets.DATASETS).index(self.dataset),
+            self.folder,
+            self.part or self.images,
+            self.split == "test",
+            self.split,
+        )
 
     def is_among(self, trained_on: Collection[str]) -> bool:
         """Whether a model that was trained on those datasets has seen these frames."""
@@ -159,4 +177,9 @@ def subsets_of(results: Sequence[Result]) -> list[list[Subset]]:
     def folder(result: Result) -> str:
         return folders.get(tuple(result.fingerprints.values()), "") if result.dataset == Generic.name else ""
 
-    return [[Subset(one.dataset, one.split, part, folder(one)) for part in one.tallies] for one in results]
+    def images(result: Result) -> str:
+        return next(
+            (name for name, one in result.benchmark.renderings.items() if one == result.options.get("images")), ""
+        )
+
+    return [[Subset(one.dataset, one.split, part, folder(one), images(one)) for part in one.tallies] for one in results]

@@ -15,7 +15,7 @@ from flowscore._planning import Member, Plan, Planner
 from flowscore._runs import Run
 from flowscore._scorer import Scorer
 from flowscore._truth import Truth
-from flowscore.errors import FlowscoreError, MismatchError, NotFoundError
+from flowscore.errors import FlowscoreError, InputError, NotFoundError
 from flowscore.reporting.entries import Entry
 from flowscore.result import Result
 from flowscore.tallies import Tallies
@@ -38,7 +38,13 @@ class Frame(NamedTuple):
 class Gallery(NamedTuple):
     frames: list[Frame]
     problem: str
-    """Why pictures are missing, if any are."""
+    """Why pictures are missing, if any are. It is for the page, and so names no file."""
+    detail: str
+    """The same for the page's author."""
+
+
+class _NotDrawnError(InputError):
+    """Its message names no file."""
 
 
 class Files:
@@ -50,7 +56,7 @@ class Files:
 
     def open(self, result: Result) -> tuple[Scorer, Plan]:
         if result.gt is None or result.pred is None:
-            raise NotFoundError("its predictions were scored in memory, not from files")
+            raise _NotDrawnError("its predictions were scored in memory, not from files")
         key, threads = (result.gt, repr(result.options)), _native.cores()
         if key not in self._scorers:
             self._scorers[key] = Scorer(Planner(Truth(result.gt, result.options, threads), threads))
@@ -62,21 +68,26 @@ class Files:
 
 def gallery(entry: Entry, number: int, files: Files) -> Gallery:
     """The frames with the highest AEE. Their figures come from the result, so they are listed even without files."""
-    frames, problem = dict(_worst(entry, number)), ""
+    frames, problems = dict(_worst(entry, number)), []
     try:
         scorer, plan = files.open(entry.result)
     except FlowscoreError as error:
-        return Gallery(list(frames.values()), str(error))
+        return Gallery(list(frames.values()), *_worded(error))
     members = {scorer.truth.ids[member[0]]: member for member in plan.members.get(entry.subset.part, ())}
     for place, frame in frames.items():
         try:
             if frame.id not in members:
-                raise NotFoundError(f"the files of {frame.id} are gone")
+                raise _NotDrawnError(f"the files of {frame.id} are gone")
             _check_unchanged(entry, place, scorer, plan, members[frame.id])
             frames[place] = _drawn(frame, scorer, plan, members[frame.id])
         except FlowscoreError as error:
-            problem = problem or str(error)
-    return Gallery(list(frames.values()), problem)
+            problems.append(_worded(error))
+    return Gallery(list(frames.values()), *(problems[0] if problems else ("", "")))
+
+
+def _worded(error: FlowscoreError) -> tuple[str, str]:
+    fate = "are gone" if isinstance(error, NotFoundError) else "can no longer be read as they were"
+    return str(error) if isinstance(error, _NotDrawnError) else f"the files that were scored {fate}", str(error)
 
 
 def _worst(entry: Entry, number: int) -> Iterator[tuple[int, Frame]]:
@@ -93,7 +104,7 @@ def _check_unchanged(entry: Entry, place: int, scorer: Scorer, plan: Plan, membe
         raise row
     now, then = Tallies.from_rows([""], scorer.columns, row), entry.result.tallies[entry.subset.part]
     if not all(math.isclose(now[name][0], then[name][place]) for name in ("error", "pixels", "gt_u", "gt_v")):
-        raise MismatchError(f"the files of {entry.frames[place]} have changed since they were scored")
+        raise _NotDrawnError(f"the files of {entry.frames[place]} have changed since they were scored")
 
 
 def _drawn(frame: Frame, scorer: Scorer, plan: Plan, member: Member) -> Frame:

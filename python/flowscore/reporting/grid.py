@@ -65,10 +65,8 @@ class Grid(NamedTuple):
     notes: list[str]
     """What the marks that occur mean."""
     entries: list[Entry]
-
-    @property
-    def timed(self) -> bool:
-        return any(row.runtime for row in self.rows)
+    timed: bool
+    """Whether any row has a runtime."""
 
     def spans(self) -> list[list[tuple[str, int]]]:
         """The headings above the metrics', each with how many columns it covers: datasets, then splits if any."""
@@ -100,7 +98,7 @@ def build(given: Results, metrics: Metrics, quoted: Path | None, trained_on: Tra
     methods = [*dict.fromkeys(quote.method for quote in quotes if quote.method not in scored), *scored]
     runtimes = _runtimes(entries, quotes)
     rows = [Row(printable(name), [column.get(name) for column in cells], runtimes.get(name, "")) for name in methods]
-    return Grid(columns, rows, _notes(columns, cells, entries, quotes), entries)
+    return Grid(columns, rows, _notes(columns, cells, entries, quotes), entries, bool(runtimes))
 
 
 def _columns(entries: Sequence[Entry], quotes: Sequence[Quote], metrics: Metrics) -> list[Column]:
@@ -161,7 +159,7 @@ def _runtimes(entries: Iterable[Entry], quotes: Iterable[Quote]) -> dict[str, st
     texts: dict[str, dict[str, None]] = {}
     for name, subset, seconds, framework, mark in timings:
         if seconds is not None and framework:
-            where = subset._replace(part="").title
+            where = subset.source
             texts.setdefault(name, {})[f"{1000 * seconds:.1f} ms{mark} on {where} ({framework})"] = None
     return {name: printable("; ".join(listed)) for name, listed in texts.items()}
 
@@ -185,4 +183,6 @@ def _notes(
         notes.append(f"{PARTIAL} Partial: {some(shares, 8)}.")
     if any(cell.unlike for cell in shown):
         notes.append(f"{UNLIKE} Other frames, ground truth or rule than the rest of its column; not ranked.")
+    if any(subset.lacks_pass for subset in subsets):
+        notes.append("Pass not stated: these figures may be of the clean or the final images.")
     return [printable(note) for note in notes]

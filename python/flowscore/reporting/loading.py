@@ -16,31 +16,46 @@ Results = Result | Path | Iterable["Results"]
 
 
 def load(given: Results) -> list[Result]:
-    """The results in the order given, each once. Shards are passed over where their merged result is there too."""
-    results = list({identity(result): result for result in _each(given)}.values())
-    whole = [result for result in results if result.shard is None]
-    merged = {(result.name, result.dataset) for result in whole}
+    """The results in the order given, each once. Shards are passed over if their whole result is there too."""
+    loaded = (one if isinstance(one, Result) else Result.load(one) for one in files_of(given))
+    results = list({identity(result): result for result in loaded}.values())
+    merged: dict[tuple[str, str], list[Result]] = {}
     for result in results:
-        if result.shard and (result.name, result.dataset) not in merged:
-            number, total = result.shard
-            raise MismatchError(f"{result.name}: this is only shard {number}/{total}; flowscore merge joins the shards")
-    return whole
+        if result.shard is None:
+            merged.setdefault((result.name, result.dataset), []).append(result)
+    for shard in results:
+        if shard.shard and not any(_is_part_of(shard, whole) for whole in merged.get((shard.name, shard.dataset), ())):
+            which = "shard {}/{}".format(*shard.shard)
+            if (shard.name, shard.dataset) in merged:
+                advice = "run flowscore merge again, or remove whichever is older"
+                raise MismatchError(f"{shard.name}: the {which} differs from the whole result beside it; {advice}")
+            raise MismatchError(f"{shard.name}: this is only {which}; flowscore merge joins the shards")
+    return [result for result in results if result.shard is None]
+
+
+def _is_part_of(shard: Result, whole: Result) -> bool:
+    def errors(result: Result) -> set[tuple[str, str, float]]:
+        return {(part, *row) for part, one in result.tallies.items() for row in zip(one.ids, one["error"], strict=True)}
+
+    alike = shard.options == whole.options and set(shard.trained_on) <= set(whole.trained_on)
+    return alike and errors(shard) <= errors(whole)
 
 
 def identity(result: Result) -> tuple[object, ...]:
     """Equal for two copies of a result. Unlike `==`, it unpacks no tallies."""
     figures = map(repr, result.metrics.values())
-    return result.name, result.signature, result.pred, bool(result.shard), *result.trained_on, *figures
+    return result.name, result.signature, result.pred, str(result.shard), *result.trained_on, *figures
 
 
-def _each(given: Results) -> Iterator[Result]:
+def files_of(given: Results) -> Iterator[Result | str]:
+    """The results in memory, and the files of the saved ones."""
     if isinstance(given, Result):
         yield given
     elif isinstance(given, str | os.PathLike):
-        yield from map(Result.load, _files(os.fspath(given)))
+        yield from _files(os.fspath(given))
     elif isinstance(given, Iterable):
         for item in given:
-            yield from _each(item)
+            yield from files_of(item)
     else:
         raise OptionError(f"expected a Result or the path of a saved one, not a value of type {type(given).__name__}")
 
@@ -49,7 +64,7 @@ def _files(path: str) -> list[str]:
     if os.path.isdir(path):
         found = glob.glob(os.path.join(glob.escape(path), "*.json"))
         if not found:
-            raise NotFoundError(f"{path}: no saved result (*.json) here; flowscore score -o DIR saves them")
+            raise NotFoundError(f"{path}: no saved result (*.json) here; flowscore score -o DIR saves them", path)
     else:
         # A Windows shell leaves a glob to the program.
         found = [] if os.path.exists(path) else glob.glob(path)

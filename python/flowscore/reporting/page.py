@@ -6,7 +6,8 @@ import os
 from typing import NamedTuple
 
 from flowscore import _native
-from flowscore._atomic import write_bytes
+from flowscore._detect import truth_folders_at
+from flowscore._gate import Gate, holds
 from flowscore._text import count, printable, some
 from flowscore._tree import extension
 from flowscore.errors import OptionError, needs_extra
@@ -16,7 +17,7 @@ from flowscore.reporting.columns import Metrics
 from flowscore.reporting.differences import HEADINGS
 from flowscore.reporting.entries import TrainedOn
 from flowscore.reporting.gallery import wheel
-from flowscore.reporting.loading import Results
+from flowscore.reporting.loading import Results, files_of
 
 
 class Report(NamedTuple):
@@ -38,6 +39,7 @@ def report(
     quoted: Path | None = None,
     trained_on: TrainedOn = None,
     digits: int | None = None,
+    overwrite: bool = False,
 ) -> Report:
     """A page with the sortable table, a comparison with the first method, charts and the worst frames.
 
@@ -46,7 +48,7 @@ def report(
 
     Args:
         results: Results, saved ones, or folders of saved ones.
-        output: An `.html` file to write, or to replace.
+        output: An `.html` file to write. It replaces an earlier report, and another file only with `overwrite`.
         title: The page's heading.
         worst: How many of each method's worst frames to draw.
         metrics: With `quoted`, `trained_on` and `digits`, as for `table`.
@@ -60,7 +62,18 @@ def report(
 
         from flowscore.reporting.sections import against_first, sections
 
-    table = grid.build(results, metrics, quoted, trained_on, digits)
+    given = list(files_of(results))
+    table = grid.build(given, metrics, quoted, trained_on, digits)
+    if output is not None:
+        scored = [entry.result for entry in table.entries]
+        reads = [
+            quoted,
+            *(one for one in given if isinstance(one, str)),
+            *{path for one in scored for path in (one.pred, one.gt)},
+        ]
+        truths = {(result.gt, result.dataset) for result in scored}
+        gate = Gate(overwrite, reads, (folder for truth in truths for folder in truth_folders_at(*truth)))
+        gate.check(output, _is_report)
     parts = sections(table, worst)
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("flowscore.reporting"),
@@ -82,11 +95,15 @@ def report(
         version=_native.VERSION,
     )
     if output is not None:
-        write_bytes(output, html.encode())
+        gate.write(output, html.encode(), _is_report)
     notes = dict.fromkeys(
-        printable(f"pictures of {method.entry.name} are left out: {method.worst.problem}")
+        printable(f"pictures of {method.entry.name} are left out: {method.worst.detail}")
         for section in parts
         for method in section.methods
         if method.worst and method.worst.problem
     )
     return Report(html, list(notes))
+
+
+def _is_report(path: str) -> bool:
+    return holds(path, b'<footer class="quiet">Made with flowscore ', -4096)

@@ -6,6 +6,7 @@ import csv
 import re
 from collections.abc import Iterator, Mapping
 from decimal import Decimal
+from functools import lru_cache
 from typing import NamedTuple
 
 from flowscore import datasets
@@ -17,6 +18,12 @@ from flowscore.tallies import Metric
 
 REQUIRED = ("method", "dataset", "split", "metric", "value")
 OPTIONAL = ("source", "trained_on", "runtime", "framework")
+# Other headings of the optional columns, in `_plain` form. To pass one over could get a fine-tuned figure ranked.
+_ALIASES = {
+    "trainedon": re.compile(r"(pre)?train(ed|ing)?(on|with)?(data|datasets?|sets?)?|(finetun(ed?|ing)|ft)(on)?"),
+    "runtime": re.compile(r"(run|inference)?time(in)?(s|secs?|seconds)?|seconds"),
+    "runtimems": re.compile(r"(run|inference)?time(in)?(ms|milliseconds)"),
+}
 _SPLITS = {"training": "train", "testing": "test", "validation": "val"}
 
 
@@ -44,7 +51,7 @@ def read(path: Path) -> list[Quote]:
     start, delimiter, header = _header(path, lines)
     quotes: dict[tuple[str, Subset, str], Quote] = {}
     for number, cells in _rows(path, lines, start, delimiter):
-        if list(map(_plain, cells)) == header:
+        if _heading(cells[0]) == header[0] and list(map(_heading, cells)) == header:
             continue
         try:
             quote = _quote(_named(header, cells, delimiter), delimiter)
@@ -58,9 +65,15 @@ def read(path: Path) -> list[Quote]:
     return list(quotes.values())
 
 
+@lru_cache(maxsize=256)
 def _plain(text: str) -> str:
     """Makes `KITTI 2015`, `Fl-all` and `Trained on` equal to their keys."""
     return re.sub(r"[\W_]", "", text.casefold())
+
+
+def _heading(text: str) -> str:
+    plain = _plain(text)
+    return next((name for name, spellings in _ALIASES.items() if spellings.fullmatch(plain)), plain)
 
 
 def _header(path: Path, lines: list[str]) -> tuple[int, str, list[str]]:
@@ -71,9 +84,11 @@ def _header(path: Path, lines: list[str]) -> tuple[int, str, list[str]]:
             names = [_plain(name) for name in line.split(delimiter)]
             missing = min(missing, [name for name in REQUIRED if name not in names], key=len)
             if not missing:
-                if twice := [name for name in (*REQUIRED, *OPTIONAL) if names.count(_plain(name)) > 1]:
+                names = list(map(_heading, next(csv.reader([line], delimiter=delimiter))))
+                once = [name.removesuffix("ms") for name in names]
+                if twice := [name for name in (*REQUIRED, *OPTIONAL) if once.count(_plain(name)) > 1]:
                     raise FormatError(f"{path}, line {index + 1}: the header has the column {twice[0]} twice")
-                return index, delimiter, list(map(_plain, next(csv.reader([line], delimiter=delimiter))))
+                return index, delimiter, names
     raise FormatError(f"{path}: the header has no column {', '.join(missing)}; it needs {','.join(REQUIRED)}")
 
 
@@ -93,14 +108,14 @@ def _rows(path: Path, lines: list[str], start: int, delimiter: str) -> Iterator[
 def _named(header: list[str], cells: list[str], delimiter: str) -> dict[str, str]:
     for name, cell, after in zip(header, cells, cells[1:], strict=False):
         torn = re.fullmatch(r"\(?\d+,\d+ ?%?\)?", f"{cell},{after}")
-        if torn and delimiter == "," and name in ("value", "runtime"):
+        if torn and delimiter == "," and name in ("value", "runtime", "runtimems"):
             raise FormatError(f"{cell},{after} may be one number or two cells; write the {name} with a decimal point")
     if any(cells[len(header) :]):
         raise FormatError(f"there are more cells than columns; put text that holds {delimiter!r} in quotation marks")
     row = dict(zip(header, cells, strict=False))
     if empty := [name for name in REQUIRED if not row.get(name) and name != "split"]:
         raise FormatError(f"there is no {', '.join(empty)}; each line needs its own")
-    return {name: row.get(_plain(name), "") for name in (*REQUIRED, *OPTIONAL)}
+    return {name: row.get(_plain(name), "") for name in (*REQUIRED, *OPTIONAL, "runtime_ms")}
 
 
 def _quote(row: Mapping[str, str], delimiter: str) -> Quote:
@@ -108,14 +123,27 @@ def _quote(row: Mapping[str, str], delimiter: str) -> Quote:
     part, metric = _metric(dataset, row["metric"])
     seen = row["value"].startswith("(") and row["value"].endswith(")")
     figure = _number("value", row["value"][1:-1] if seen else row["value"], metric.unit, delimiter)
-    runtime = float(_number("runtime", row["runtime"], "s", delimiter)) if row["runtime"] else None
+    timed, unit, per_second = (row["runtime"], "s", 1) if row["runtime"] else (row["runtime_ms"], "ms", 1000)
+    runtime = float(_number("runtime", timed, unit, delimiter)) / per_second if timed else None
     if runtime is not None and not row["framework"]:
         raise FormatError("a runtime is shown only with its framework; fill in the column framework")
-    trained_on = [_dataset(name).name for name in re.split("[,;+]", row["trained_on"]) if name.strip()]
-    subset = Subset(dataset.name, _split(dataset, row["split"]), part)
+    trained_on = _trained_on(row["trained_on"], dataset)
+    part, images = (part, "") if dataset.passes else ("", part)
+    subset = Subset(dataset.name, _split(dataset, row["split"]), part, images=images)
     return Quote(row["method"], subset, metric, figure, seen, row["source"], trained_on, runtime, row["framework"])
 
 
+def _trained_on(text: str, own: datasets.Dataset) -> list[str]:
+    """A plain yes or no is about the line's own dataset."""
+    if _plain(text) in ("", "no", "false", "none", "yes", "true"):
+        return [own.name] if _plain(text) in ("yes", "true") else []
+    try:
+        return [_dataset(name).name for name in re.split("[,;+]", text) if name.strip()]
+    except FormatError as error:
+        raise FormatError(f"in the column of what the method was trained on, {error}") from error
+
+
+@lru_cache(maxsize=256)
 def _dataset(text: str) -> datasets.Dataset:
     for dataset in map(datasets.get, datasets.DATASETS):
         if _plain(text) in (dataset.name, _plain(dataset.title)):
@@ -132,12 +160,13 @@ def _split(dataset: datasets.Dataset, text: str) -> str:
     return splits[name]
 
 
+@lru_cache(maxsize=256)
 def _metric(dataset: datasets.Dataset, text: str) -> tuple[str, Metric]:
     """The pass and the metric, which may be given by its key or by the leaderboard's name for it."""
     metrics = dataset.metrics
     names = {_plain(metric.label): metric for metric in reversed(metrics)} | {"epe": metrics[0]}
     names |= {_plain(metric.key): metric for metric in metrics}
-    for part in dataset.passes or ("",):
+    for part in dataset.passes or (*dataset.renderings, ""):
         if _plain(text).startswith(part) and (metric := names.get(_plain(text).removeprefix(part))):
             return part, metric
     if _plain(text) in names:

@@ -4,7 +4,7 @@ use crate::errors::raise;
 use flowscore_core::{
     adjust::{Transform, Unpad},
     field::Layout,
-    format::{Format, png::Encoding},
+    format::{self, Format, Role, png::Encoding},
     frame::Fill,
     kernel::Rule,
 };
@@ -35,12 +35,28 @@ macro_rules! choices {
 choices! {
     "rule": Rule { "paper" => Paper, "devkit" => Devkit, "spring" => Spring }
     "layout": Layout { "hwc" => ChannelsLast, "chw" => ChannelsFirst }
-    "encoding": Encoding { "kitti" => Kitti, "dsec" => Dsec, "vkitti2" => VirtualKitti }
+    "encoding": Encoding { "kitti" => Kitti, "dsec" => Dsec, "vkitti2" => VirtualKitti, "tartanair" => TartanAir }
+    "role": Role { "truth" => Truth, "prediction" => Prediction, "unknown" => Unknown }
     "format": Format { "flo" => Flo, "png" => Png, "pfm" => Pfm, "npy" => Npy, "npz" => Npz }
     "holes": Fill { "error" => None, "flagged" => Flagged, "fill" => All }
     "unpad": Unpad { "center" => Center, "end" => End, "kitti" => Kitti }
     "transform": Transform {
         "swap" => Swap, "negate-u" => NegateU, "negate-v" => NegateV, "flip" => Flip, "denormalize" => Denormalize
+    }
+}
+
+/// The attributes of `flowscore._tree.Decoding`.
+#[derive(FromPyObject)]
+pub struct Decoding {
+    role: Choice<Role>,
+    encoding: Option<Choice<Encoding>>,
+    option: String,
+    valid: Option<String>,
+}
+
+impl From<Decoding> for format::Decoding {
+    fn from(Decoding { role, encoding, option, valid }: Decoding) -> Self {
+        Self { role: role.0, encoding: encoding.map(|encoding| encoding.0), option, valid }
     }
 }
 

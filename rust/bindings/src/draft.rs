@@ -1,13 +1,17 @@
-//! The core's drafts, for the files that Python writes.
+//! The core's drafts, and locks on files, for `flowscore._gate`.
 
-use crate::errors::OrRaise;
-use flowscore_core::draft;
+use crate::errors::{OrRaise, raise};
+use flowscore_core::{Error, Result, draft};
 use pyo3::prelude::*;
-use std::{ffi::OsString, path::PathBuf};
+use std::{
+    ffi::OsString,
+    fs::{File, TryLockError},
+    path::PathBuf,
+};
 
 #[pyclass(module = "flowscore._native")]
 pub struct Draft {
-    /// None once it is finished or discarded.
+    /// None once it is published or discarded.
     open: Option<draft::Draft>,
     target: PathBuf,
     /// Where to write.
@@ -17,18 +21,69 @@ pub struct Draft {
 
 #[pymethods]
 impl Draft {
+    /// A new, empty draft; or with `file`, that file as one.
     #[new]
-    fn new(py: Python, target: PathBuf) -> PyResult<Self> {
-        let draft = py.detach(|| draft::Draft::new(&target)).map_err(|error| error.at(target.display())).or_raise()?;
+    #[pyo3(signature = (target, file=None))]
+    fn new(py: Python, target: PathBuf, file: Option<PathBuf>) -> PyResult<Self> {
+        let make = || file.map_or_else(|| draft::Draft::new(&target), |file| draft::Draft::of_file(&file, &target));
+        let draft = py.detach(make).map_err(|error| error.at(target.display())).or_raise()?;
         Ok(Self { path: draft.path().into(), open: Some(draft), target })
     }
 
-    fn finish(&mut self, py: Python, durable: bool) -> PyResult<()> {
-        let outcome = self.open.take().map_or(Ok(()), |draft| py.detach(|| draft.finish(durable)));
-        outcome.map_err(|error| error.at(self.target.display())).or_raise()
+    fn sync(&self, py: Python) -> PyResult<()> {
+        self.with(|draft| py.detach(|| draft.sync()))
+    }
+
+    /// Returns false, and keeps the draft, if its target exists.
+    fn create(&mut self, py: Python) -> PyResult<bool> {
+        let outcome = self.open.take().map_or(Ok(None), |draft| py.detach(|| draft.create()));
+        self.open = self.placed(outcome)?;
+        Ok(self.open.is_none())
+    }
+
+    fn replace(&mut self, py: Python) -> PyResult<()> {
+        let outcome = self.open.take().map_or(Ok(()), |draft| py.detach(|| draft.replace()));
+        self.placed(outcome)
     }
 
     fn discard(&mut self) {
         self.open = None;
+    }
+}
+
+impl Draft {
+    pub fn with<R>(&self, work: impl FnOnce(&draft::Draft) -> Result<R>) -> PyResult<R> {
+        self.placed(work(self.open.as_ref().ok_or_else(|| raise("FileError", "the draft is closed"))?))
+    }
+
+    fn placed<R>(&self, outcome: Result<R>) -> PyResult<R> {
+        outcome.map_err(|error| error.at(self.target.display())).or_raise()
+    }
+}
+
+/// An advisory lock on a file, which ends with its process at the latest.
+#[pyclass(module = "flowscore._native")]
+pub struct Lock(Option<File>);
+
+#[pymethods]
+impl Lock {
+    #[new]
+    fn new(py: Python, path: PathBuf) -> PyResult<Self> {
+        // NFS locks a file only if it is open for writing.
+        let file = py.detach(|| File::options().write(true).open(&path).or_else(|_| File::open(&path)));
+        file.map(|file| Self(Some(file))).map_err(|error| Error::from(error).at(path.display())).or_raise()
+    }
+
+    /// Whether the lock was free and is now held. None if the file system has no locks.
+    fn acquire(&self) -> Option<bool> {
+        match self.0.as_ref()?.try_lock() {
+            Ok(()) => Some(true),
+            Err(TryLockError::WouldBlock) => Some(false),
+            Err(TryLockError::Error(_)) => None,
+        }
+    }
+
+    fn close(&mut self) {
+        self.0 = None;
     }
 }

@@ -2,7 +2,7 @@
 
 use crate::{
     borrow::filled,
-    choices::{Choice, Threads, limit},
+    choices::{Decoding, Threads, limit},
     errors::OrRaise,
     hdf5::H5py,
     wait::{polling, watching},
@@ -11,7 +11,7 @@ use flowscore_core::{
     Progress, Result, Size, buffer,
     crew::{Spare, crew},
     flow::Flow,
-    format::{self, Format, Reading, png::Encoding},
+    format::{self, Format, Reading},
     kernel::Extent,
     pool, source,
 };
@@ -52,13 +52,17 @@ impl Source {
     }
 
     /// What follows `prefix` in the names of an archive's members, if it has an index.
-    fn names(&self, prefix: &str) -> Option<Vec<&str>> {
+    #[pyo3(signature = (prefix, hidden=false))]
+    fn names(&self, prefix: &str, hidden: bool) -> Option<Vec<&str>> {
         match &*self.0 {
-            source::Source::Archive(archive) => {
-                Some(archive.names().filter_map(|name| name.strip_prefix(prefix)).collect())
-            }
+            source::Source::Archive(archive) if hidden => Some(archive.all_names(prefix).collect()),
+            source::Source::Archive(archive) => Some(archive.names(prefix).collect()),
             _ => None,
         }
+    }
+
+    fn is_broken_link(&self, name: OsString) -> bool {
+        self.0.is_broken_link(&name)
     }
 
     /// Which of these members are pictures or masks. One that cannot be read is not; it fails when it is scored.
@@ -82,18 +86,17 @@ impl Source {
         &self,
         py: Python<'py>,
         name: OsString,
-        encoding: Choice<Encoding>,
-        predicted: bool,
+        decoding: Decoding,
         threads: Option<Threads>,
     ) -> PyResult<(Bound<'py, PyAny>, &'static str)> {
-        let (flow, format) = polling(py, |progress| self.flow(&name, encoding.0, predicted, limit(threads), progress))?;
+        let (flow, format) = polling(py, |progress| self.flow(&name, decoding, limit(threads), progress))?;
         Ok((to_array(py, flow, &self.0.place(&name), limit(threads))?, format.name()))
     }
 
     /// What `read` would give, in a few figures.
-    fn describe(&self, py: Python, name: OsString, encoding: Choice<Encoding>, threads: Threads) -> PyResult<Facts> {
+    fn describe(&self, py: Python, name: OsString, decoding: Decoding, threads: Threads) -> PyResult<Facts> {
         let facts = polling(py, |progress| {
-            let (flow, format) = self.flow(&name, encoding.0, false, Some(threads.0), progress)?;
+            let (flow, format) = self.flow(&name, decoding, Some(threads.0), progress)?;
             let Size { width, height } = flow.size();
             let extent = flow.for_one_pass().and_then(|flow| flow.extent(Some(threads.0)));
             let Extent { known, least, greatest, speed_sum } = extent.map_err(|error| error.at(self.0.place(&name)))?;
@@ -119,8 +122,7 @@ impl Source {
     fn flow(
         &self,
         name: &OsStr,
-        encoding: Encoding,
-        predicted: bool,
+        decoding: Decoding,
         threads: Option<usize>,
         progress: &Progress,
     ) -> Result<(Flow, Format)> {
@@ -130,7 +132,7 @@ impl Source {
             Ok(())
         };
         let spare = &Spare::new(threads.unwrap_or_else(pool::cores) - 1);
-        let reading = Reading { encoding, predicted, hdf5: &H5py, spare, admit };
+        let reading = Reading { decoding: &decoding.into(), place: &self.0.place(name), hdf5: &H5py, spare, admit };
         Ok((self.0.with(name, progress, |blob| format::read(blob, &reading))?, seen.get()))
     }
 }

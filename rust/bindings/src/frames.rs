@@ -3,6 +3,7 @@
 use crate::{
     borrow::{Loan, Numpy, filled},
     choices::{Choice, Threads, layouts, limit},
+    draft::Draft,
     errors::OrRaise,
 };
 use flowscore_core::{
@@ -12,7 +13,6 @@ use flowscore_core::{
     view::View,
 };
 use pyo3::{prelude::*, types::PyBytes};
-use std::path::PathBuf;
 
 pub fn with_frame<R: Send>(
     flow: &Numpy,
@@ -26,10 +26,10 @@ pub fn with_frame<R: Send>(
     outcome.or_raise()
 }
 
-/// Writes a frame whole or not at all. Returns the number of pixels that were clamped.
+/// Writes a frame into a draft. Returns the number of pixels that were clamped.
 #[pyfunction]
 pub fn write(
-    path: PathBuf,
+    draft: &Draft,
     flow: &Numpy,
     layout: Option<&Bound<PyAny>>,
     format: Choice<Format>,
@@ -38,9 +38,7 @@ pub fn write(
     threads: Threads,
 ) -> PyResult<u64> {
     let writing = Writing { encoding: encoding.0, clamp, threads: threads.0 };
-    with_frame(flow, layout, |view| {
-        format::save(&path, view, format.0, writing).map_err(|error| error.at(path.display()))
-    })
+    with_frame(flow, layout, |view| Ok(draft.with(|draft| format::save(draft, view, format.0, writing))))?
 }
 
 /// A frame as `flowscore.read` would give it, and unknown where `valid` is zero.

@@ -36,7 +36,7 @@ type Listed = (usize, [usize; 3], Vec<([usize; 3], u64, u64)>);
 
 impl Hdf5 for H5py {
     fn describe(&self, file: &Slice) -> Result<Dataset> {
-        let (shape, listed): (_, Option<Listed>) = call("describe", file, |answer| answer.extract())?;
+        let (shape, beside, listed): (_, _, Option<Listed>) = call("describe", file, |answer| answer.extract())?;
         let chunks = listed.map(|(bytes, shape, list)| Chunks {
             sample: match bytes {
                 2 => Sample::F16,
@@ -46,7 +46,7 @@ impl Hdf5 for H5py {
             shape,
             list: list.into_iter().map(|(corner, offset, len)| Chunk { corner, offset, len }).collect(),
         });
-        Ok(Dataset { shape, chunks })
+        Ok(Dataset { shape, beside, chunks })
     }
 
     fn read(&self, file: &Slice, out: &mut [u8]) -> Result<()> {

@@ -3,8 +3,8 @@
 use crate::{
     arrays::Spec,
     borrow::Numpy,
-    choices::{Choice, Threads},
-    errors::{OrRaise, exception, fault, raise},
+    choices::{Choice, Decoding, Threads},
+    errors::{OrRaise, exception, fault, is_a, raise},
     files::{Source, to_array},
     frames::with_frame,
     hdf5::H5py,
@@ -15,7 +15,6 @@ use flowscore_core::{
     adjust::{Adjust, Transform, Unpad},
     buffer,
     flow::Flow,
-    format::png::Encoding,
     frame::{Column, Files, Fill, Protocol},
     run::{self, Indexed, Pick, Picked},
     source,
@@ -29,8 +28,8 @@ pub struct Job(run::Job);
 /// The attributes of `flowscore._scorer.Reading`.
 #[derive(FromPyObject)]
 struct Reading {
-    gt_encoding: Option<Choice<Encoding>>,
-    pred_encoding: Choice<Encoding>,
+    gt: Decoding,
+    pred: Decoding,
     holes: Choice<Fill>,
     unpad: Option<Choice<Unpad>>,
     transform: Vec<Choice<Transform>>,
@@ -40,11 +39,12 @@ struct Reading {
 
 type Members = Vec<(usize, OsString)>;
 
-/// Rows as bytes, or a failure as an exception that is returned, not raised.
-fn rows_or_error(py: Python, rows: Result<Vec<f64>>) -> Py<PyAny> {
-    match rows {
-        Ok(rows) => PyBytes::new(py, bytemuck::cast_slice(&rows)).into_any().unbind(),
-        Err(error) => exception(error).into_value(py).into_any(),
+/// Rows as bytes, or bad input as an exception that is returned, not raised.
+fn rows_or_error(py: Python, rows: Result<Vec<f64>>) -> PyResult<Py<PyAny>> {
+    match rows.map_err(exception) {
+        Ok(rows) => Ok(PyBytes::new(py, bytemuck::cast_slice(&rows)).into_any().unbind()),
+        Err(error) if is_a(py, &error, "FlowscoreError") => Ok(error.into_value(py).into_any()),
+        Err(error) => Err(error),
     }
 }
 
@@ -59,13 +59,13 @@ impl Job {
         excluded: Column,
         reading: Reading,
     ) -> Self {
-        let Reading { gt_encoding, pred_encoding, holes, unpad, transform, scale, resize } = reading;
+        let Reading { gt, pred, holes, unpad, transform, scale, resize } = reading;
         let transforms = transform.into_iter().map(|transform| transform.0).collect();
         let protocol = Protocol {
             spec: spec.spec.clone(),
             doubled: spec.doubled,
-            gt_encoding: gt_encoding.map(|encoding| encoding.0),
-            pred_encoding: pred_encoding.0,
+            gt: gt.into(),
+            pred: pred.into(),
             fill: holes.0,
             adjust: Adjust { unpad: unpad.map(|unpad| unpad.0), transforms, scale, resize },
             hdf5: &H5py,
@@ -87,7 +87,7 @@ impl Job {
         let is_short = self.0.files.frames() == 1 && tick.is_none();
         let sheets = if is_short { polling(py, score) } else { watching(py, tick.as_ref(), score)?.or_raise() };
         buffer::trim();
-        Ok(sheets?.into_iter().map(|rows| rows_or_error(py, rows)).collect())
+        sheets?.into_iter().map(|rows| rows_or_error(py, rows)).collect()
     }
 
     /// For each stream, its failure, or the name and outcome of each member that was picked.
@@ -112,10 +112,10 @@ impl Job {
         let streams = streams.collect::<PyResult<Vec<_>>>()?;
         let reports = watching(py, tick.as_ref(), |progress| self.0.score_streams(&streams, threads.0, progress));
         buffer::trim();
-        let member = |(name, row)| (name, rows_or_error(py, row));
+        let member = |(name, row)| Ok((name, rows_or_error(py, row)?));
         let report = |report: Result<Picked>| match report {
-            Ok(members) => members.into_iter().map(member).collect::<Vec<_>>().into_py_any(py),
-            Err(error) => Ok(rows_or_error(py, Err(error))),
+            Ok(members) => members.into_iter().map(member).collect::<PyResult<Vec<_>>>()?.into_py_any(py),
+            Err(error) => rows_or_error(py, Err(error)),
         };
         reports?.into_iter().map(report).collect()
     }

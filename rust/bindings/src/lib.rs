@@ -20,7 +20,7 @@ mod _native {
     #[pymodule_export]
     use crate::{
         arrays::{Spec, epe_map, score},
-        draft::Draft,
+        draft::{Draft, Lock},
         files::{Facts, Source, list_folder},
         frames::{deflate_chunk, to_pairs, write},
         job::Job,

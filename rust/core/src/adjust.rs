@@ -41,6 +41,14 @@ fn is_padded(found: Size, wanted: Size) -> bool {
     fits(found.width, wanted.width) && fits(found.height, wanted.height)
 }
 
+/// Whether both axes shrink or grow alike.
+fn is_scaled(found: Size, wanted: Size) -> bool {
+    let ratio = found.width as f64 / wanted.width as f64;
+    // Networks round a size to a multiple of 8. Near the full size, a crop to such a multiple would pass for that.
+    let slack = if (0.8..1.25).contains(&ratio) { 0.5 } else { (0.04 * found.height as f64).max(1.0) };
+    !(0.95..1.05).contains(&ratio) && (found.height as f64 - ratio * wanted.height as f64).abs() <= slack
+}
+
 impl Adjust {
     /// Checks that a prediction of the size `found` can be brought to `wanted`.
     pub fn admit(&self, found: Size, wanted: Size) -> Result<()> {
@@ -62,7 +70,14 @@ impl Adjust {
         {
             "it looks padded; --unpad center, end or kitti crops it".into()
         } else {
-            format!("that is {:.3} of the width and {:.3} of the height; {resize}", ratio[0], ratio[1])
+            let cause = if is_scaled(found, wanted) {
+                resize
+            } else if ratio[0] <= 1.0 && ratio[1] <= 1.0 {
+                "it looks cropped, and every pixel needs a prediction; pad the images instead of cropping them"
+            } else {
+                "the two have other proportions, so check that they are of the same frames"
+            };
+            format!("that is {:.3} of the width and {:.3} of the height; {cause}", ratio[0], ratio[1])
         };
         Err(Fault::Shape(format!("the prediction is {found}, but the ground truth needs {wanted}: {advice}")).into())
     }

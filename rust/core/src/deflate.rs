@@ -7,7 +7,7 @@ use sirocco::{
     deflate::{Encoder, Flush, Level, compress_bound},
     inflate::{Decoder, Reader},
 };
-use std::io::{self, BufRead, Read};
+use std::io::{BufRead, Read};
 
 /// The zlib header that marks a compressor's fastest level.
 const FASTEST: [u8; 2] = [0x78, 0x01];
@@ -43,29 +43,6 @@ pub fn deflate(data: &[u8], level: u8, threads: usize) -> Vec<u8> {
 /// Reads a zip member's bare stream.
 pub fn raw_reader(packed: impl BufRead) -> impl Read {
     Reader::new(Format::Deflate, packed)
-}
-
-/// Reads gzip streams that follow one another. What else follows is ignored, such as the zeros that BSD tar adds.
-pub struct Gunzip<R>(Option<Reader<R>>);
-
-impl<R: BufRead> Gunzip<R> {
-    pub fn new(packed: R) -> Self {
-        Self(Some(Reader::new(Format::Gzip, packed)))
-    }
-}
-
-impl<R: BufRead> Read for Gunzip<R> {
-    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
-        while let Some(stream) = &mut self.0 {
-            let len = stream.read(out)?;
-            if len > 0 || out.is_empty() {
-                return Ok(len);
-            }
-            let another = stream.get_mut().fill_buf()?.starts_with(&[0x1f]);
-            self.0 = self.0.take().filter(|_| another).map(|ended| Reader::new(Format::Gzip, ended.into_inner()));
-        }
-        Ok(0)
-    }
 }
 
 #[cfg(test)]

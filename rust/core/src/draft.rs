@@ -6,7 +6,7 @@ use std::{
     io::{self, ErrorKind},
     path::{Path, PathBuf},
 };
-use tempfile::NamedTempFile;
+use tempfile::{NamedTempFile, TempPath};
 
 /// A hidden file that takes its target's place when it is finished, and is deleted otherwise.
 pub struct Draft {
@@ -22,6 +22,10 @@ impl Draft {
                 return Err(Fault::Io(io::Error::other("this is a folder, not a file").into()).into());
             }
             Ok(old) if !old.is_file() => return Ok(Self { hidden: None, target: path.into() }),
+            Ok(old) if old.permissions().readonly() => {
+                let cause = io::Error::new(ErrorKind::PermissionDenied, "this file is write-protected");
+                return Err(Fault::Io(cause.into()).into());
+            }
             Err(error) if error.kind() != ErrorKind::NotFound => return Err(Fault::Io(error.into()).into()),
             _ => {}
         }
@@ -37,6 +41,12 @@ impl Draft {
             .suffix(".tmp")
             .make_in(folder, |path| File::create_new(path))?;
         Ok(Self { hidden: Some(hidden), target })
+    }
+
+    /// Takes over a finished file on the file system of `target`, which is no link.
+    pub fn of_file(file: &Path, target: &Path) -> Result<Self> {
+        let hidden = NamedTempFile::from_parts(File::open(file)?, TempPath::try_from_path(file)?);
+        Ok(Self { hidden: Some(hidden), target: target.into() })
     }
 
     /// Where to write.
@@ -60,17 +70,32 @@ impl Draft {
         }
     }
 
-    /// With `durable` the bytes are on the disk first, so that they also survive a power cut.
-    pub fn finish(self, durable: bool) -> Result<()> {
+    /// Puts the bytes on the disk, so that they also survive a power cut.
+    pub fn sync(&self) -> Result<()> {
+        Ok(self.hidden.as_ref().map_or(Ok(()), |hidden| hidden.as_file().sync_all())?)
+    }
+
+    /// Takes the target's place in one step, whatever is there.
+    pub fn replace(self) -> Result<()> {
         let Some(hidden) = self.hidden else { return Ok(()) };
-        if durable {
-            hidden.as_file().sync_all()?;
-        }
         #[cfg(unix)]
         if let Ok(old) = self.target.metadata() {
             use std::os::unix::fs::PermissionsExt;
             hidden.as_file().set_permissions(fs::Permissions::from_mode(old.permissions().mode() & 0o777))?;
         }
         Ok(hidden.into_temp_path().persist(&self.target).map_err(|failure| failure.error)?)
+    }
+
+    /// Takes the target's place in one step if nothing is there, and gives the draft back otherwise.
+    pub fn create(self) -> Result<Option<Self>> {
+        let Self { hidden: Some(hidden), target } = self else { return Ok(None) };
+        let Err(failure) = hidden.persist_noclobber(&target) else { return Ok(None) };
+        let draft = Self { hidden: Some(failure.file), target };
+        // On a file system that has neither an exclusive rename nor hard links, this claims the name.
+        match File::create_new(&draft.target) {
+            Ok(_) => draft.replace().map(|()| None),
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(Some(draft)),
+            Err(error) => Err(error.into()),
+        }
     }
 }

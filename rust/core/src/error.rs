@@ -25,6 +25,9 @@ pub enum Fault {
          --holes fill fills them as the KITTI devkit does"
     )]
     Holes { count: u64, x: usize, y: usize },
+    /// Code of the caller's that the core called has failed. That says nothing about the file.
+    #[error("{0}")]
+    Callback(Arc<dyn std::error::Error + Send + Sync>),
     /// An optional library is not installed.
     #[error("{0}")]
     MissingLibrary(String),

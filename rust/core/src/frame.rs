@@ -1,16 +1,12 @@
 //! Scoring one frame from files: its ground truth is decoded once, for any number of predictions.
 
 use crate::{
-    Error, Fault, Progress, Result, Size,
+    Fault, Progress, Result, Size,
     adjust::Adjust,
     crew::Spare,
     fill::filled,
     flow::Flow,
-    format::{
-        self, Format, Reading,
-        flo5::Hdf5,
-        png::{Encoding, Mask},
-    },
+    format::{self, Decoding, Reading, flo5::Hdf5, png::Mask},
     kernel::{Band, Bits},
     mask::{band_bits, scored_bits},
     pool,
@@ -34,9 +30,8 @@ pub struct Protocol {
     pub spec: Spec,
     /// Whether the ground truth has four vectors for each predicted one.
     pub doubled: bool,
-    /// None means KITTI's, but for DSEC's frame size, where a guess would be unsafe.
-    pub gt_encoding: Option<Encoding>,
-    pub pred_encoding: Encoding,
+    pub gt: Decoding,
+    pub pred: Decoding,
     pub fill: Fill,
     pub adjust: Adjust,
     pub hdf5: &'static dyn Hdf5,
@@ -79,8 +74,6 @@ pub struct Truth<'a> {
     excluded: Option<Mask>,
 }
 
-const DSEC: Size = Size { width: 640, height: 480 };
-
 impl<'a> Truth<'a> {
     /// With `keep`, the flow is read into memory now instead of band by band for each [`Self::score`].
     pub fn open(
@@ -94,9 +87,8 @@ impl<'a> Truth<'a> {
     ) -> Result<Self> {
         let mut flows: Vec<Named> = Vec::with_capacity(files.flows.len());
         for name in files.flows.iter().map(|column| &column[frame]) {
-            let admit = &|format, size| protocol.admit_truth(format, size, flows.first());
-            let encoding = protocol.gt_encoding.unwrap_or(Encoding::Kitti);
-            let reading = Reading { encoding, predicted: false, hdf5: protocol.hdf5, spare, admit };
+            let (admit, place) = (&|_, size| protocol.admit_truth(size, flows.first()), source.place(name));
+            let reading = Reading { decoding: &protocol.gt, place: &place, hdf5: protocol.hdf5, spare, admit };
             let flow = source.with(name, progress, |blob| {
                 format::read(blob, &reading).and_then(if keep || protocol.doubled {
                     Flow::loaded
@@ -104,7 +96,7 @@ impl<'a> Truth<'a> {
                     Flow::for_one_pass
                 })
             })?;
-            flows.push(Named { flow, place: source.place(name) });
+            flows.push(Named { flow, place });
         }
         let size = if protocol.doubled { flows[0].flow.size().halved() } else { flows[0].flow.size() };
         let mask = |name: &OsString, channels| {
@@ -117,9 +109,9 @@ impl<'a> Truth<'a> {
 
     /// Opens a prediction for this frame. Its size is checked before its pixels are read.
     pub fn prediction(&self, blob: Blob, place: String) -> Result<Named> {
-        let Protocol { adjust, pred_encoding, hdf5, .. } = self.protocol;
+        let Protocol { adjust, pred, hdf5, .. } = self.protocol;
         let admit = &|_, size| adjust.admit(size, self.size);
-        let reading = Reading { encoding: *pred_encoding, predicted: true, hdf5: *hdf5, spare: self.spare, admit };
+        let reading = Reading { decoding: pred, place: &place, hdf5: *hdf5, spare: self.spare, admit };
         match format::read(blob, &reading) {
             Ok(flow) => Ok(Named { flow, place }),
             Err(error) => Err(error.at(place)),
@@ -218,12 +210,7 @@ impl<'a> Truth<'a> {
 }
 
 impl Protocol {
-    fn admit_truth(&self, format: Format, size: Size, first: Option<&Named>) -> Result<()> {
-        if format == Format::Png && size == DSEC && self.gt_encoding.is_none() {
-            return Err(Error::format(
-                "a 640x480 PNG may be DSEC's, whose scale is 128 where KITTI's is 64; pass --gt-encoding dsec or --gt-encoding kitti",
-            ));
-        }
+    fn admit_truth(&self, size: Size, first: Option<&Named>) -> Result<()> {
         match first {
             Some(first) if first.flow.size() != size => {
                 Err(Fault::Shape(format!("this ground truth is {size}, but {} is {}", first.place, first.flow.size()))

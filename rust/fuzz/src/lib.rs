@@ -5,9 +5,9 @@ use flowscore_core::{
     buffer::Buffer,
     crew::Spare,
     format::{
-        self, Reading,
+        self, Decoding, Reading, Role,
         flo5::{Dataset, Hdf5},
-        png::{Encoding, Mask},
+        png::Mask,
     },
     mask::band_bits,
     source::{Blob, Slice, Source},
@@ -38,7 +38,8 @@ fn decode(blob: Blob) -> Option<Vec<u8>> {
     // As when the ground truth is known: larger frames would only make each try slow.
     let admit = &|_, size: Size| if size.pixels() <= 1 << 20 { Ok(()) } else { Err(Error::format("large")) };
     let spare = &Spare::new(0);
-    let reading = Reading { encoding: Encoding::Kitti, predicted: false, hdf5: &NoHdf5, spare, admit };
+    let decoding = &Decoding { role: Role::Unknown, encoding: None, option: String::new(), valid: None };
+    let reading = Reading { decoding, place: "", hdf5: &NoHdf5, spare, admit };
     Some(format::read(blob, &reading).ok()?.to_pairs().ok()?.to_vec())
 }
 
@@ -122,7 +123,7 @@ fn members(file: &[u8]) {
     let progress = Progress::default();
     let inside = |name: &str| assert!(name.split('/').all(|part| !matches!(part, "" | "." | "..")));
     match Source::of_slice(Slice::of_memory(buffer(file)), Path::new("a"), false, &progress) {
-        Ok(Some(Source::Archive(archive))) => archive.names().for_each(|name| {
+        Ok(Some(Source::Archive(archive))) => archive.names("").for_each(|name| {
             inside(name);
             archive.blob(name).ok().and_then(decode);
         }),

@@ -2,7 +2,7 @@
 //!
 //! An HDF5 library says where the chunks are. They are inflated here, outside that library's lock.
 
-use super::Admit;
+use super::{Admit, Reading, Role, validity};
 use crate::{
     Error, Result, Size,
     buffer::Buffer,
@@ -24,6 +24,8 @@ pub trait Hdf5: Sync {
 
 pub struct Dataset {
     pub shape: Vec<usize>,
+    /// The names of what else the file holds.
+    pub beside: Vec<String>,
     /// None unless the values are little-endian floats, in chunks that are filtered by gzip alone.
     pub chunks: Option<Chunks>,
 }
@@ -41,8 +43,27 @@ pub struct Chunk {
     pub len: u64,
 }
 
-pub fn read(file: Slice, hdf5: &dyn Hdf5, spare: &Spare, admit: Admit) -> Result<Flow> {
+/// The file, if it is HDF5 behind a user block, whose length is 512 bytes times a power of two.
+pub fn with_user_block(file: Slice) -> Result<Option<Slice>> {
+    let mut signature = [0; 4];
+    for offset in (9..63).map(|power| 1 << power).take_while(|offset| offset + 4 <= file.len) {
+        file.fill(offset, &mut signature)?;
+        if signature == *b"\x89HDF" {
+            return Ok(Some(file));
+        }
+    }
+    Ok(None)
+}
+
+pub fn read(file: Slice, reading: &Reading, admit: Admit) -> Result<Flow> {
+    let Reading { hdf5, spare, decoding, .. } = *reading;
     let dataset = hdf5.describe(&file)?;
+    let beside: Vec<&str> = dataset.beside.iter().map(String::as_str).collect();
+    ensure!(
+        decoding.role == Role::Prediction || matches!(validity::choose(&beside, decoding, |_| true), Ok(None)),
+        "a .flo5 marks unknown flow with NaN, but this one seems to have a mask among {beside:?}; put NaN where the \
+         flow is unknown, or pass --valid none to apply no mask (valid= in Python)"
+    );
     let [height, width, 2] = dataset.shape[..] else {
         return Err(Error::format(format!("the dataset has shape {}, but flow is (H, W, 2)", tuple(&dataset.shape))));
     };

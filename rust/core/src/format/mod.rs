@@ -7,6 +7,7 @@ mod npy;
 mod npz;
 mod pfm;
 pub mod png;
+mod validity;
 
 use crate::{
     Error, Result, Size,
@@ -15,12 +16,13 @@ use crate::{
     draft::Draft,
     error::ensure,
     flow::Flow,
+    kernel::stage::Stage,
     pairs::{all_known, copy_band},
     simd::vectorised,
     source::Blob,
-    view::{BAND, Grid, View},
+    view::{BAND, Grid, STRIP, View, strips},
 };
-use std::{io::Write, path::Path};
+use std::io::Write;
 
 #[cfg(target_endian = "big")]
 compile_error!("the formats are read as a little-endian machine stores numbers");
@@ -85,12 +87,33 @@ impl Format {
     }
 }
 
-/// How to read flow, where the bytes do not say.
+/// What a file is to its reader.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    Truth,
+    Prediction,
+    /// It is read for its own sake, and may be either.
+    Unknown,
+}
+
+/// What the caller knows about files, where their bytes do not say.
+#[derive(Clone, Debug)]
+pub struct Decoding {
+    pub role: Role,
+    /// Without one, a PNG is taken for KITTI's unless something speaks for another.
+    pub encoding: Option<png::Encoding>,
+    /// How the caller names an encoding, with `{}` in its place.
+    pub option: String,
+    /// The array in a container that marks the known pixels, or [`validity::NONE`]. By default its name tells.
+    pub valid: Option<String>,
+}
+
+/// How to read one file.
 #[derive(Clone, Copy)]
 pub struct Reading<'a> {
-    pub encoding: png::Encoding,
-    /// Whether the file is a prediction, as opposed to ground truth.
-    pub predicted: bool,
+    pub decoding: &'a Decoding,
+    /// The file's path, which may tell what the bytes do not.
+    pub place: &'a str,
     pub hdf5: &'a dyn flo5::Hdf5,
     /// For formats whose parts can be inflated side by side.
     pub spare: &'a Spare,
@@ -99,16 +122,25 @@ pub struct Reading<'a> {
 }
 
 pub fn read(mut blob: Blob, reading: &Reading) -> Result<Flow> {
-    let head = blob.head()?;
-    let format = Format::of(&head)?;
+    let (head, decoding) = (blob.head()?, reading.decoding);
+    let format = match Format::of(&head) {
+        Err(unknown) if reading.place.to_lowercase().ends_with(".flo5") => {
+            blob = Blob::Plain(flo5::with_user_block(blob.into_slice()?)?.ok_or(unknown)?);
+            Format::Flo5
+        }
+        format => format?,
+    };
+    if let Some(name) = decoding.valid.as_ref().filter(|name| *name != validity::NONE) {
+        ensure!(format == Format::Npz, "--valid names the array {name:?} of an .npz, but this is a .{}", format.name());
+    }
     let admit = &|size| (reading.admit)(format, size);
     match format {
         Format::Flo => flo::read(blob, &head, admit),
-        Format::Png => png::read_flow(blob, &head, reading.encoding, reading.predicted, admit),
+        Format::Png => png::read_flow(blob, &head, decoding, reading.place, admit),
         Format::Pfm => pfm::read(blob, &head, admit),
         Format::Npy => npy::read(blob, &head, admit),
-        Format::Npz => npz::read(blob.into_slice()?, admit),
-        Format::Flo5 => flo5::read(blob.into_slice()?, reading.hdf5, reading.spare, admit),
+        Format::Npz => npz::read(blob.into_slice()?, decoding, admit),
+        Format::Flo5 => flo5::read(blob.into_slice()?, reading, admit),
     }
 }
 
@@ -119,8 +151,26 @@ pub fn is_picture(head: &[u8]) -> bool {
     match Format::of(head) {
         Ok(Format::Png) => png::is_picture(head),
         Ok(Format::Npy) => npy::is_picture(head),
+        Ok(Format::Pfm) => pfm::has_one_channel(head),
         _ => false,
     }
+}
+
+/// Whether `holds` is true of every value of one channel. It stops at the first that fails, and reads no further.
+fn all_in_channel(flow: &Flow, channel: usize, mut holds: impl FnMut(f32) -> bool) -> Result<bool> {
+    let mut stage = Stage::<f32>::default();
+    let first = 0..flow.size().pixels().min(STRIP);
+    for pixels in [first].into_iter().chain(flow.size().bands()) {
+        let band = flow.band(&pixels)?;
+        let View { bytes, grid, .. } = band.view();
+        let alone = View::new(bytes, Grid { channel: 0, ..grid.moved(channel as isize * grid.channel) });
+        if !strips(&pixels)
+            .all(|strip| stage.planes(&alone, &strip)[0][..strip.len()].iter().all(|value| holds(*value)))
+        {
+            return Ok(false);
+        }
+    }
+    Ok(true)
 }
 
 /// How to write flow to a PNG.
@@ -132,13 +182,11 @@ pub struct Writing {
     pub threads: usize,
 }
 
-/// Writes one frame whole or not at all, and returns the number of pixels that were clamped.
-pub fn save(path: &Path, flow: &View, format: Format, writing: Writing) -> Result<u64> {
+/// Writes one frame, and returns the number of pixels that were clamped.
+pub fn save(draft: &Draft, flow: &View, format: Format, writing: Writing) -> Result<u64> {
     let size = Size::claimed(flow.grid.size.width as u64, flow.grid.size.height as u64)?;
-    let draft = Draft::new(path)?;
     draft.reserve(format.least_bytes(size));
-    let clamped = write(&mut draft.file()?, flow, format, writing)?;
-    draft.finish(false).map(|()| clamped)
+    write(&mut draft.file()?, flow, format, writing)
 }
 
 /// HDF5 is written by its own library.

@@ -1,14 +1,13 @@
 //! NumPy's `.npy`. Only the header's three plain values are read; nothing is evaluated or unpickled.
 
-use super::{Admit, after_header, check_length, write_pairs};
+use super::{Admit, after_header, all_in_channel, check_length, write_pairs};
 use crate::{
     Error, Result, Size,
     error::ensure,
     field::tuple,
     flow::Flow,
-    kernel::stage::Stage,
     source::Blob,
-    view::{Grid, Sample, View, strips},
+    view::{Grid, Sample, View},
 };
 use std::io::Write;
 
@@ -107,8 +106,10 @@ impl Header {
 }
 
 pub fn is_picture(head: &[u8]) -> bool {
-    Header::parse(head)
-        .is_ok_and(|header| header.shape.len() == 2 || header.sample().is_ok_and(|sample| sample == Sample::Whole(1)))
+    Header::parse(head).is_ok_and(|header| {
+        matches!(header.shape[..], [_, _] | [(3..), _, 1] | [1, _, (4..)])
+            || header.sample().is_ok_and(|one| one == Sample::Whole(1))
+    })
 }
 
 pub fn read(blob: Blob, head: &[u8], admit: Admit) -> Result<Flow> {
@@ -132,26 +133,18 @@ pub fn read(blob: Blob, head: &[u8], admit: Admit) -> Result<Flow> {
     }
     let flow = flow.loaded()?;
     ensure!(
-        !third_is_flags(&flow.band(&(0..grid.size.pixels()))?.view()),
-        "the third channel holds only 0 and 1, so it may be validity, not depth; save two channels, with NaN where unknown"
+        !third_is_flags(&flow)?,
+        "the third channel holds only 0 and 1 (or 255), so it may be validity, not depth; save two channels, with NaN where unknown"
     );
     Ok(flow)
 }
 
 /// A third channel is taken for depth, and ignored. That would be wrong if it marks unknown pixels.
-fn third_is_flags(view: &View) -> bool {
-    let (second_and_third, mut stage) =
-        (View::new(view.bytes, view.grid.moved(view.grid.channel)), Stage::<f32>::default());
-    let mut seen = [false; 2];
-    for strip in strips(&(0..view.grid.size.pixels())) {
-        for value in &stage.planes(&second_and_third, &strip)[1][..strip.len()] {
-            if *value != 0.0 && *value != 1.0 {
-                return false;
-            }
-            seen[*value as usize] = true;
-        }
-    }
-    seen == [true; 2]
+fn third_is_flags(flow: &Flow) -> Result<bool> {
+    let is_flag = |value| [0.0, 1.0, 255.0].contains(&value);
+    Ok(all_in_channel(flow, 2, is_flag)?
+        && !all_in_channel(flow, 2, |value| value == 0.0)?
+        && !all_in_channel(flow, 2, |value| value != 0.0)?)
 }
 
 pub fn write(out: &mut dyn Write, flow: &View) -> Result<()> {

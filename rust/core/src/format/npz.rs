@@ -1,12 +1,16 @@
 //! NumPy's `.npz`: a zip of named `.npy` arrays.
 
-use super::{Admit, npy, swap_bytes};
+use super::{
+    Admit, Decoding, npy, swap_bytes,
+    validity::{self, Marks},
+};
 use crate::{
     Error, Result,
     buffer::Buffer,
     error::ensure,
     flow::Flow,
-    source::{Archive, Slice},
+    mask::{band_bits, is_set},
+    source::{Archive, Blob, Slice},
     view::{Grid, View},
 };
 use std::io::Write;
@@ -15,11 +19,13 @@ pub const PICKLE: &str = "this is a pickle or a PyTorch file, which is never unp
 /// The names that mean "the flow" among several arrays. `flow_fwd` is TartanAir's.
 const NAMES: [&str; 2] = ["flow", "flow_fwd"];
 
-pub fn read(slice: Slice, admit: Admit) -> Result<Flow> {
+pub fn read(slice: Slice, decoding: &Decoding, admit: Admit) -> Result<Flow> {
     let archive = Archive::of_zip(slice)?;
-    ensure!(!archive.names().any(|name| name.ends_with(".pkl")), "{PICKLE}");
-    let keys: Vec<&str> = archive.names().filter_map(|name| name.strip_suffix(".npy")).collect();
-    let others: Vec<&str> = keys.iter().copied().filter(|key| *key != "valid").collect();
+    ensure!(!archive.names("").any(|name| name.ends_with(".pkl")), "{PICKLE}");
+    let keys: Vec<&str> = archive.names("").filter_map(|name| name.strip_suffix(".npy")).collect();
+    let is_plane = |key: &str| open(&archive, key).is_ok_and(|(blob, header)| header.plane(blob.size()).is_ok());
+    let mask = validity::choose(&keys, decoding, is_plane)?;
+    let others: Vec<&str> = keys.iter().copied().filter(|key| !validity::is_mask(key) || !is_plane(key)).collect();
     let flow = match (NAMES.into_iter().find(|name| keys.contains(name)), &others[..]) {
         (Some(key), _) | (None, &[key]) => {
             let mut blob = archive.blob(&format!("{key}.npy"))?;
@@ -27,19 +33,27 @@ pub fn read(slice: Slice, admit: Admit) -> Result<Flow> {
             npy::read(blob, &head, admit)?
         }
         _ if keys.contains(&"u") && keys.contains(&"v") => join(&archive, admit)?,
-        (None, []) => return Err(Error::format("this is a zip archive without arrays, not a flow file")),
+        _ if keys.is_empty() => return Err(Error::format("this is a zip archive without arrays, not a flow file")),
         _ => {
             let shown = &keys[..keys.len().min(8)];
             return Err(Error::format(format!("none of the arrays {shown:?} is named \"flow\", or \"u\" and \"v\"")));
         }
     };
-    if keys.contains(&"valid") { masked(&flow, &archive) } else { Ok(flow) }
+    match mask {
+        Some((key, marks)) => masked(&flow, &archive, key, marks),
+        None => Ok(flow),
+    }
+}
+
+fn open(archive: &Archive, key: &str) -> Result<(Blob<'static>, npy::Header)> {
+    let mut blob = archive.blob(&format!("{key}.npy"))?;
+    let header = npy::Header::parse(&blob.head()?)?;
+    Ok((blob, header))
 }
 
 /// The array `key`, which has one value for each pixel, in the machine's byte order.
 fn plane(archive: &Archive, key: &str, check: impl Fn(&npy::Header, &Grid) -> Result<()>) -> Result<(Buffer, Grid)> {
-    let mut blob = archive.blob(&format!("{key}.npy"))?;
-    let header = npy::Header::parse(&blob.head()?)?;
+    let (blob, header) = open(archive, key)?;
     let grid = header.plane(blob.size())?;
     check(&header, &grid)?;
     let mut buffer = blob.load()?;
@@ -62,13 +76,20 @@ fn join(archive: &Archive, admit: Admit) -> Result<Flow> {
     Ok(Flow::in_memory(both, Grid { channel: u.len() as isize + second.origin - grid.origin, ..grid }))
 }
 
-fn masked(flow: &Flow, archive: &Archive) -> Result<Flow> {
+fn masked(flow: &Flow, archive: &Archive, key: &str, marks: Marks) -> Result<Flow> {
     let size = flow.size();
-    let (valid, grid) = plane(archive, "valid", |_, grid| {
-        ensure!(grid.size == size, "the array \"valid\" is {}, but the flow is {size}", grid.size);
+    let (mask, grid) = plane(archive, key, |_, grid| {
+        ensure!(grid.size == size, "the array {key:?} is {}, but the flow is {size}", grid.size);
         Ok(())
     })?;
-    Flow::copy_of(&flow.band(&(0..size.pixels()))?.view(), Some(&View::new(&valid, grid)))
+    let mut pairs = flow.to_pairs()?;
+    for pixels in size.bands() {
+        let bits = band_bits(&View::new(&mask, grid), &pixels)?;
+        for (index, pair) in pairs.values_mut::<[f32; 2]>()[pixels].iter_mut().enumerate() {
+            *pair = if is_set(&bits, index) == (marks == Marks::Valid) { *pair } else { [f32::NAN; 2] };
+        }
+    }
+    Ok(Flow::of_pairs(pairs, size))
 }
 
 /// Stored, as `numpy.savez` does: floats barely deflate.

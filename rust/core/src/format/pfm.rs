@@ -1,7 +1,7 @@
 //! PFM: `PF`, width, height and a scale whose sign gives the byte order, as text; then u, v and an unused third value
 //! of each pixel as float32, bottom row first.
 
-use super::{Admit, after_header, check_length, for_each_piece};
+use super::{Admit, after_header, all_in_channel, check_length, for_each_piece};
 use crate::{
     Error, Result, Size,
     error::ensure,
@@ -11,8 +11,12 @@ use crate::{
 };
 use std::{io::Write, str::FromStr};
 
+pub fn has_one_channel(head: &[u8]) -> bool {
+    head.starts_with(b"Pf")
+}
+
 pub fn read(blob: Blob, head: &[u8], admit: Admit) -> Result<Flow> {
-    ensure!(head[1] == b'F', "this PFM has one channel: it holds disparity or depth, not flow");
+    ensure!(!has_one_channel(head), "this PFM has one channel: it holds disparity or depth, not flow");
     let mut rest = &head[2..];
     let (width, height, scale): (i64, i64, f64) = (number(&mut rest)?, number(&mut rest)?, number(&mut rest)?);
     let size = Size::claimed(width, height)?;
@@ -22,7 +26,21 @@ pub fn read(blob: Blob, head: &[u8], admit: Admit) -> Result<Flow> {
     let header = head.len() - rest.len() + line_end.ok_or_else(bad_header)? + 1;
     check_length(blob.size(), (header + 12 * size.pixels()) as u64, size)?;
     admit(size)?;
-    after_header(blob, header, Grid::interleaved(Sample::F32, size, 3).upside_down(), scale > 0.0)
+    let flow = after_header(blob, header, Grid::interleaved(Sample::F32, size, 3), scale > 0.0)?;
+    ensure!(
+        !is_reversed(&flow)?,
+        "the channel order is reversed: the first channel holds only 0 (or 1), and the third holds flow; the order \
+         must be u, v, 0 (OpenCV writes its channels from last to first)"
+    );
+    Ok(flow.rearranged(Grid::upside_down))
+}
+
+/// Whether u stands in the third channel, and the filler or a flag in the first.
+fn is_reversed(flow: &Flow) -> Result<bool> {
+    let is_zero = |value: f32| value == 0.0 || value.is_nan();
+    let is_flag = |value| is_zero(value) || value == 1.0;
+    Ok((all_in_channel(flow, 0, is_zero)? && !all_in_channel(flow, 2, is_zero)?)
+        || (all_in_channel(flow, 0, is_flag)? && !all_in_channel(flow, 2, is_flag)?))
 }
 
 fn bad_header() -> Error {

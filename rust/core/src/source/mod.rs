@@ -1,6 +1,7 @@
 //! From names to bytes: the file system, zip archives and tar archives.
 
 mod blob;
+mod compression;
 pub mod folder;
 mod slice;
 mod tar;
@@ -10,12 +11,15 @@ pub use blob::Blob;
 pub use slice::Slice;
 
 use crate::{Error, Fault, Progress, Result, error::ensure};
+use compression::Compression;
 use std::{
-    collections::HashMap,
     ffi::OsStr,
     io,
     path::{Path, PathBuf},
 };
+
+/// The longest name of a member, in bytes. No file system takes a longer path.
+const MAX_NAME: usize = 4096;
 
 pub enum Source {
     /// Members are named by their paths.
@@ -39,9 +43,11 @@ impl Source {
         } else if head.starts_with(b"PK") {
             Archive::of_zip(slice)?
         } else {
-            match tar::Compression::of(&head) {
+            match Compression::of(&head) {
                 Some(compression) if spool => Archive::of_tar(tar::spool(&slice, compression, progress)?, progress)?,
                 Some(compression) => return Ok(Some(Self::Stream(Stream { path: path.into(), slice, compression }))),
+                // Anything may stand before a zip, such as the program that unpacks it.
+                None if zip::has_end(&slice) => Archive::of_zip(slice)?,
                 None => return Ok(None),
             }
         };
@@ -51,7 +57,16 @@ impl Source {
     /// Whether the file at `path` is a compressed tar, without opening it as one.
     pub fn is_stream(path: &Path) -> bool {
         let head = Slice::open(path).and_then(|slice| Blob::Plain(slice).head());
-        head.is_ok_and(|head| !tar::is_plain(&head) && tar::Compression::of(&head).is_some())
+        head.is_ok_and(|head| !tar::is_plain(&head) && Compression::of(&head).is_some())
+    }
+
+    /// Whether a member is a link that cannot be followed.
+    pub fn is_broken_link(&self, name: &OsStr) -> bool {
+        match self {
+            Self::Files => Path::new(name).is_symlink() && !Path::new(name).exists(),
+            Self::Archive(archive) => archive.is_broken_link(&name.to_string_lossy()),
+            Self::Stream(_) => false,
+        }
     }
 
     /// What messages call a member.
@@ -99,52 +114,70 @@ enum Members {
 pub struct Archive {
     path: PathBuf,
     members: Members,
-    /// In the archive's order. None for a member that is passed over.
-    names: Vec<Option<String>>,
-    /// None for a name that is repeated.
-    by_name: HashMap<String, Option<usize>>,
+    /// Each member's name and its place in `members`, sorted.
+    index: Vec<(String, usize)>,
 }
 
 impl Archive {
     pub fn of_zip(slice: Slice) -> Result<Self> {
         let (zip, listed) = zip::Zip::open(slice)?;
         let (names, records) = listed.into_iter().unzip();
-        Ok(Self::new(names, Members::Zip(zip, records)))
+        Self::new(names, Members::Zip(zip, records))
     }
 
     fn of_tar(slice: Slice, progress: &Progress) -> Result<Self> {
         let (names, contents) = tar::index(&slice, progress)?.into_iter().unzip();
-        Ok(Self::new(names, Members::Tar(slice, contents)))
+        Self::new(names, Members::Tar(slice, contents))
     }
 
-    fn new(names: Vec<Vec<u8>>, members: Members) -> Self {
-        let names: Vec<_> = names.iter().map(|name| tidy(name)).collect();
-        let mut by_name = HashMap::with_capacity(names.len());
-        for (index, name) in names.iter().enumerate() {
-            if let Some(name) = name {
-                by_name.entry(name.clone()).and_modify(|index| *index = None).or_insert(Some(index));
-            }
+    fn new(names: Vec<Vec<u8>>, members: Members) -> Result<Self> {
+        let mut index = names.iter().zip(0..).map(|(name, at)| Ok((tidy(name)?, at))).collect::<Result<Vec<_>>>()?;
+        index.sort_unstable();
+        Ok(Self { path: PathBuf::new(), members, index })
+    }
+
+    fn starting_with(&self, prefix: &str) -> &[(String, usize)] {
+        let rest = &self.index[self.index.partition_point(|(name, _)| name.as_str() < prefix)..];
+        &rest[..rest.partition_point(|(name, _)| name.starts_with(prefix))]
+    }
+
+    /// What follows `prefix` in the names of the members, repeated and hidden ones included.
+    pub fn all_names(&self, prefix: &str) -> impl Iterator<Item = &str> + use<'_> {
+        let len = prefix.len();
+        self.starting_with(prefix).iter().map(move |(name, _)| &name[len..])
+    }
+
+    /// The same without hidden members.
+    pub fn names(&self, prefix: &str) -> impl Iterator<Item = &str> + use<'_> {
+        let len = prefix.len();
+        self.starting_with(prefix).iter().filter(|(name, _)| is_listed(name)).map(move |(name, _)| &name[len..])
+    }
+
+    fn find(&self, name: &str) -> Result<usize> {
+        match self.starting_with(name) {
+            [_, (second, _), ..] if second == name => Err(Error::format("the archive holds this name more than once")),
+            [(first, at), ..] if first == name => Ok(*at),
+            _ => Err(absent()),
         }
-        Self { path: PathBuf::new(), members, names, by_name }
     }
 
-    /// The names of the members, repeated ones included.
-    pub fn names(&self) -> impl Iterator<Item = &str> {
-        self.names.iter().flatten().map(String::as_str)
+    fn is_broken_link(&self, name: &str) -> bool {
+        self.find(name).is_ok_and(|at| match &self.members {
+            Members::Zip(_, records) => records[at].link,
+            Members::Tar(_, contents) => matches!(contents[at], tar::Content::Link(_)) && self.blob(name).is_err(),
+        })
     }
 
     pub fn blob(&self, name: &str) -> Result<Blob<'static>> {
-        let index = self.by_name.get(name).ok_or_else(absent)?;
-        ensure!(index.is_some(), "the archive holds this name more than once");
-        let index = index.unwrap_or_default();
+        let at = self.find(name)?;
         match &self.members {
-            Members::Zip(zip, records) => zip.member(&records[index]).map(Blob::Zipped),
+            Members::Zip(zip, records) => zip.member(&records[at]).map(Blob::Zipped),
             Members::Tar(slice, contents) => {
-                let linked = match &contents[index] {
-                    tar::Content::Link(target) => tidy(target).and_then(|target| *self.by_name.get(&target)?),
+                let linked = match &contents[at] {
+                    tar::Content::Link(target) => tidy(target).and_then(|target| self.find(&target)).ok(),
                     _ => None,
                 };
-                match &contents[linked.unwrap_or(index)] {
+                match &contents[linked.unwrap_or(at)] {
                     tar::Content::At(range) => slice.part(range.clone()).map(Blob::Plain),
                     other => Err(other.refusal()),
                 }
@@ -157,7 +190,7 @@ impl Archive {
 pub struct Stream {
     path: PathBuf,
     slice: Slice,
-    compression: tar::Compression,
+    compression: Compression,
 }
 
 impl Stream {
@@ -170,15 +203,16 @@ impl Stream {
     pub fn scan(&self, progress: &Progress, mut visit: impl FnMut(&str, Result<Blob>) -> Result<bool>) -> Result<()> {
         let outcome = tar::scan(&self.slice, self.compression, progress, |name, passing| {
             let blob = passing.map(|(len, rest)| Blob::Stream { len, head: Vec::new(), rest });
-            tidy(name).map_or(Ok(true), |name| visit(&name, blob))
+            let name = tidy(name)?;
+            if is_listed(&name) { visit(&name, blob) } else { Ok(true) }
         });
         outcome.map_err(|error| error.at(self.path.display()))
     }
 }
 
-/// A member's name as a relative path that cannot leave its root, or none if the member is hidden. `../x` becomes `x`,
-/// as `unzip` and `tar` would have it.
-fn tidy(name: &[u8]) -> Option<String> {
+/// A member's name as a relative path that cannot leave its root. `../x` becomes `x`, as `unzip` and `tar` would have it.
+fn tidy(name: &[u8]) -> Result<String> {
+    ensure!(name.len() <= MAX_NAME, "a member's name has {} bytes, over the limit of {MAX_NAME}", name.len());
     let name = String::from_utf8_lossy(name);
     let mut parts = Vec::new();
     for part in name.split(['/', '\\']) {
@@ -189,5 +223,9 @@ fn tidy(name: &[u8]) -> Option<String> {
             part => parts.push(part),
         }
     }
-    (!parts.is_empty() && !parts.iter().any(|part| folder::is_hidden(part.as_ref()))).then(|| parts.join("/"))
+    Ok(parts.join("/"))
+}
+
+fn is_listed(name: &str) -> bool {
+    !name.is_empty() && !name.split('/').any(|part| folder::is_hidden(part.as_ref()))
 }

@@ -1,10 +1,10 @@
 //! Tar archives: an index for plain ones, a single pass for compressed ones.
 
-use super::slice::Slice;
-use crate::{Error, Fault, Progress, Result, deflate::Gunzip};
+use super::{compression::Compression, slice::Slice};
+use crate::{Error, Fault, Progress, Result};
 use std::{
     cell::Cell,
-    io::{self, Read, Seek, SeekFrom},
+    io::{self, Read, Seek, SeekFrom, Write},
     ops::Range,
 };
 use tar::EntryType;
@@ -13,43 +13,18 @@ const BLOCK: u64 = 512;
 /// The most bytes of headers before a member, and of padding after the last. The tar library holds headers in memory.
 const MAX_FILLER: u64 = 16 << 20;
 
-#[derive(Clone, Copy)]
-pub enum Compression {
-    Gzip,
-    Zstd,
-    Xz,
-    Bzip2,
-}
-
-impl Compression {
-    pub fn of(head: &[u8]) -> Option<Self> {
-        match head {
-            [0x1f, 0x8b, ..] => Some(Self::Gzip),
-            [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => Some(Self::Zstd),
-            [0xfd, b'7', b'z', b'X', b'Z', 0, ..] => Some(Self::Xz),
-            [b'B', b'Z', b'h', b'1'..=b'9', b'1', b'A', b'Y', ..] => Some(Self::Bzip2),
-            _ => None,
-        }
-    }
-
-    /// Every one of these also reads streams that parallel compressors have put end to end.
-    fn reader(self, slice: &Slice) -> Result<Box<dyn Read>> {
-        let packed = slice.buffered(256 << 10);
-        Ok(match self {
-            Self::Gzip => Box::new(Gunzip::new(packed)),
-            Self::Xz => Box::new(liblzma::bufread::XzDecoder::new_multi_decoder(packed)),
-            Self::Bzip2 => Box::new(bzip2::bufread::MultiBzDecoder::new(packed)),
-            Self::Zstd => {
-                let mut decoder = zstd::Decoder::with_buffer(packed)?;
-                decoder.window_log_max(31)?;
-                Box::new(decoder)
-            }
-        })
-    }
-}
-
+/// The oldest format, and the label of GNU tar, have no tag, and are known by the checksum of their first header.
 pub fn is_plain(head: &[u8]) -> bool {
-    head.get(257..262) == Some(b"ustar")
+    let has_checksum = |block: &[u8]| {
+        let sum: u32 = block[..148].iter().chain(&[b' '; 8]).chain(&block[156..]).map(|byte| u32::from(*byte)).sum();
+        tar::Header::from_byte_slice(block).cksum().is_ok_and(|stated| stated == sum)
+    };
+    head.get(257..262) == Some(b"ustar") || head.get(..BLOCK as usize).is_some_and(has_checksum)
+}
+
+/// Whether a header is GNU tar's label of the whole archive, whose empty fields the tar library refuses.
+fn is_label(block: &[u8]) -> bool {
+    block.get(156) == Some(&b'V') && is_plain(block)
 }
 
 /// Where a member's bytes are.
@@ -62,25 +37,38 @@ pub enum Content {
 }
 
 impl Content {
-    /// None for a folder, a device and the like.
-    fn of(entry: &tar::Entry<impl Read>) -> Option<Self> {
-        let target = || entry.link_name_bytes().unwrap_or_default().into_owned();
-        match entry.header().entry_type() {
+    /// A member's name and content. None for a folder, a device and the like.
+    fn of(entry: &mut tar::Entry<impl Read>) -> Result<Option<(Vec<u8>, Self)>> {
+        let mut name = entry.path_bytes().into_owned();
+        let target = entry.link_name_bytes().unwrap_or_default().into_owned();
+        let content = match entry.header().entry_type() {
+            // The oldest format marks a folder in its name alone.
+            _ if name.ends_with(b"/") => return Ok(None),
             EntryType::Regular | EntryType::Continuous => {
                 let start = entry.raw_file_position();
-                Some(Self::At(start..start.saturating_add(entry.size())))
+                let mut content = Self::At(start..start.saturating_add(entry.size()));
+                for field in entry.pax_extensions()?.into_iter().flatten().flatten() {
+                    if let Some(key) = field.key_bytes().strip_prefix(b"GNU.sparse.") {
+                        content = Self::Sparse;
+                        name = if key == b"name" { field.value_bytes().to_vec() } else { name };
+                    }
+                }
+                content
             }
-            EntryType::Link => Some(Self::Link(target())),
-            EntryType::Symlink => Some(Self::Link([&entry.path_bytes()[..], b"/../", &target()].concat())),
-            EntryType::GNUSparse => Some(Self::Sparse),
-            _ => None,
-        }
+            EntryType::Link => Self::Link(target),
+            EntryType::Symlink => Self::Link([&name[..], b"/../", &target].concat()),
+            EntryType::GNUSparse => Self::Sparse,
+            _ => return Ok(None),
+        };
+        Ok(Some((name, content)))
     }
 
     /// Why the bytes cannot be read from where they stand.
     pub fn refusal(&self) -> Error {
         Error::format(match self {
-            Self::Sparse => "the member is stored sparse; make the archive again without --sparse",
+            Self::Sparse => {
+                "the member is stored sparse; make the archive again without --sparse, or with bsdtar --no-read-sparse"
+            }
             _ => "the member is a link; make the archive again with tar --dereference --hard-dereference",
         })
     }
@@ -115,14 +103,16 @@ impl<R: Seek> Seek for Guarded<'_, R> {
 
 /// Lists the members of a plain tar.
 pub fn index(slice: &Slice, progress: &Progress) -> Result<Vec<(Vec<u8>, Content)>> {
-    let allowance = Cell::new(MAX_FILLER);
-    let mut archive =
-        tar::Archive::new(Guarded { inner: slice.cursor(), allowance: &allowance, progress, ran_out: false });
+    let label = if is_label(&slice.part(0..slice.len.min(BLOCK))?.load()?) { BLOCK } else { 0 };
+    let (allowance, inner) = (Cell::new(MAX_FILLER), slice.part(label..slice.len)?.cursor());
+    let mut archive = tar::Archive::new(Guarded { inner, allowance: &allowance, progress, ran_out: false });
     let mut members = Vec::new();
     let listed = archive.entries_with_seek()?.try_for_each(|entry| {
-        let entry = entry?;
         allowance.set(MAX_FILLER);
-        members.extend(Content::of(&entry).map(|content| (entry.path_bytes().into_owned(), content)));
+        members.extend(Content::of(&mut entry?)?.map(|member| match member {
+            (name, Content::At(range)) => (name, Content::At(range.start + label..range.end.saturating_add(label))),
+            other => other,
+        }));
         Ok::<_, Error>(())
     });
     let ran_out = archive.into_inner().ran_out;
@@ -154,17 +144,19 @@ pub fn scan(
     mut visit: impl FnMut(&[u8], Passing) -> Result<bool>,
 ) -> Result<()> {
     let allowance = Cell::new(MAX_FILLER);
-    let inner = compression.reader(slice)?;
+    let (mut rest, mut first) = (compression.reader(slice)?, Vec::new());
+    explained(rest.by_ref().take(BLOCK).read_to_end(&mut first).map_err(Error::from), false, None)?;
+    let inner = if is_label(&first) { &[][..] } else { &first }.chain(rest);
     let mut archive = tar::Archive::new(Guarded { inner, allowance: &allowance, progress, ran_out: false });
     let mut last = None;
     let mut read_all = || {
         for entry in archive.entries()? {
             let mut entry = entry?;
-            let name = last.insert(entry.path_bytes().into_owned());
+            last = Some(entry.path_bytes().into_owned());
             allowance.set(u64::MAX);
-            let go_on = match Content::of(&entry) {
-                Some(Content::At(_)) => visit(name, Ok((entry.size(), &mut entry)))?,
-                Some(other) => visit(name, Err(other.refusal()))?,
+            let go_on = match Content::of(&mut entry)? {
+                Some((name, Content::At(_))) => visit(&name, Ok((entry.size(), &mut entry)))?,
+                Some((name, other)) => visit(&name, Err(other.refusal()))?,
                 None => true,
             };
             if !go_on {
@@ -193,9 +185,18 @@ pub fn scan(
 pub fn spool(slice: &Slice, compression: Compression, progress: &Progress) -> Result<Slice> {
     let inner = compression.reader(slice)?;
     let mut from = Guarded { inner, allowance: &Cell::new(u64::MAX), progress, ran_out: false };
-    let mut to = io::BufWriter::with_capacity(1 << 20, tempfile::tempfile()?);
-    io::copy(&mut from, &mut to)?;
-    let mut file = to.into_inner().map_err(io::IntoInnerError::into_error)?;
-    let len = file.stream_position()?;
+    let no_room = |error: io::Error| {
+        let folder = format!(
+            "{} (the temporary folder, TMPDIR, into which a compressed tar is unpacked)",
+            tempfile::env::temp_dir().display()
+        );
+        Error::from(Fault::Io(error.into())).at(folder)
+    };
+    let (mut file, mut piece, mut len) = (tempfile::tempfile().map_err(no_room)?, Vec::new(), 0);
+    while from.by_ref().take(1 << 20).read_to_end(&mut piece)? > 0 {
+        file.write_all(&piece).map_err(no_room)?;
+        len += piece.len() as u64;
+        piece.clear();
+    }
     Ok(Slice::of_file(file, len))
 }

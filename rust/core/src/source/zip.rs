@@ -2,7 +2,10 @@
 
 use super::slice::Slice;
 use crate::{Error, Result, buffer::Buffer, deflate, error::ensure};
-use rawzip::{CompressionMethod as Method, ZipArchive, ZipArchiveEntryWayfinder, ZipLocator};
+use rawzip::{
+    CompressionMethod as Method, ZipArchive, ZipArchiveEntryWayfinder, ZipFileHeaderRecord, ZipLocator,
+    extra_fields::ExtraFieldId,
+};
 use std::io::Read;
 
 pub struct Zip(ZipArchive<Slice>);
@@ -14,7 +17,7 @@ pub struct Record {
     method: Method,
     checksum: u32,
     encrypted: bool,
-    link: bool,
+    pub link: bool,
 }
 
 type Listed = (Vec<u8>, Record);
@@ -22,9 +25,13 @@ type Listed = (Vec<u8>, Record);
 impl Zip {
     /// Opens the archive, and lists the name and record of each file in it, repeated names included.
     pub fn open(slice: Slice) -> Result<(Self, Vec<Listed>)> {
-        let (mut scratch, len) = (Buffer::new(rawzip::RECOMMENDED_BUFFER_SIZE)?, slice.len);
-        let archive =
-            ZipLocator::new().locate_in_reader(slice, &mut scratch, len).map_err(|(_, error)| damaged(error))?;
+        let mut scratch = Buffer::new(rawzip::RECOMMENDED_BUFFER_SIZE)?;
+        let located = ZipLocator::new().locate_in_reader(slice.clone(), &mut scratch, slice.len);
+        ensure!(
+            !is_split(&slice, located.as_ref().ok().map(ZipArchive::eocd_offset))?,
+            "this is one part of a split zip; join the parts first, as with zip -s 0 PART.zip --out WHOLE.zip"
+        );
+        let archive = located.map_err(|(_, error)| damaged(error))?;
         let (mut entries, mut records, mut seen) = (archive.entries(&mut scratch), Vec::new(), 0);
         while let Some(entry) = entries.next_entry().map_err(damaged)? {
             seen += 1;
@@ -36,7 +43,7 @@ impl Zip {
                 link: entry.mode().is_symlink(),
             };
             if !entry.is_dir() {
-                records.push((entry.file_path().as_ref().to_vec(), record));
+                records.push((name_of(&entry), record));
             }
         }
         ensure!(seen >= archive.entries_hint(), "the zip archive is damaged: its index ends early");
@@ -54,6 +61,46 @@ impl Zip {
             packed.len = packed.len.min(len.saturating_mul(2).saturating_add(4096));
         }
         Ok(Zipped { packed, method, checksum, len })
+    }
+}
+
+/// The record that ends a zip: this tag, the number of its part, and 16 more bytes before a comment.
+const END: &[u8] = b"PK\x05\x06";
+
+/// The number of the part that ends a zip, counted from 0, if the file ends as a zip does.
+fn last_part(slice: &Slice) -> Result<Option<u16>> {
+    let tail = slice.part(slice.len.saturating_sub(22 + 0xffff)..slice.len)?.load()?;
+    let ends_file = |(at, record): &(usize, &[u8])| {
+        record.starts_with(END) && at + 22 + usize::from(u16::from_le_bytes([record[20], record[21]])) == tail.len()
+    };
+    Ok(tail.windows(22).enumerate().rfind(ends_file).map(|(_, record)| u16::from_le_bytes([record[4], record[5]])))
+}
+
+pub fn has_end(slice: &Slice) -> bool {
+    matches!(last_part(slice), Ok(Some(_)))
+}
+
+/// The first part has a tag of its own and no `end`; the last has its number there.
+fn is_split(slice: &Slice, end: Option<u64>) -> Result<bool> {
+    let part = match end {
+        Some(end) => bytemuck::pod_read_unaligned(&slice.part(end + 4..end + 6)?.load()?),
+        None if *slice.part(0..slice.len.min(4))?.load()? == *b"PK\x07\x08" => return Ok(true),
+        None => last_part(slice)?.unwrap_or(0),
+    };
+    // The highest number only says that the true one stands in the zip64 record.
+    Ok(!matches!(part, 0 | u16::MAX))
+}
+
+/// In UTF-8. Many tools write that without saying so; otherwise a name is in code page 437, or has a second spelling.
+fn name_of(entry: &ZipFileHeaderRecord) -> Vec<u8> {
+    let name = entry.file_path().as_bytes();
+    let second = entry.extra_fields().find(|(id, _)| *id == ExtraFieldId::INFO_ZIP_UNICODE_PATH);
+    match second.and_then(|(_, field)| field.split_first_chunk::<5>()) {
+        Some(([1, checksum @ ..], spelt)) if u32::from_le_bytes(*checksum) == libdeflater::crc32(name) => {
+            spelt.to_vec()
+        }
+        _ if str::from_utf8(name).is_ok() => name.to_vec(),
+        _ => oem_cp::decode_string_complete_table(name, &oem_cp::code_table::DECODING_TABLE_CP437).into_bytes(),
     }
 }
 

@@ -50,8 +50,13 @@ impl Raster {
         self.lead + self.pixel * self.size.width
     }
 
-    pub fn rows(&self) -> impl Iterator<Item = &[u8]> {
+    pub fn rows(&self) -> impl DoubleEndedIterator<Item = &[u8]> {
         self.bytes.chunks_exact(self.stride()).map(|row| &row[self.lead..])
+    }
+
+    pub fn rows_mut(&mut self) -> impl Iterator<Item = &mut [u8]> {
+        let (stride, lead) = (self.stride(), self.lead);
+        self.bytes.chunks_exact_mut(stride).map(move |row| &mut row[lead..])
     }
 
     pub fn grid(&self, sample: Sample) -> Grid {

@@ -24,6 +24,10 @@ pub fn write<const PIXEL: usize>(out: &mut dyn Write, pixels: &[u8], size: Size,
     let [width, height] = [size.width, size.height].map(|len| (len as u32).to_be_bytes());
     out.write_all(SIGNATURE)?;
     chunk(out, b"IHDR", &[&width[..], &height, &[8 * PIXEL as u8 / 3, 2, 0, 0, 0]].concat())?;
+    if PIXEL == 3 {
+        // By this a picture is known as ours, and so may be replaced.
+        chunk(out, b"tEXt", b"Software\0flowscore")?;
+    }
     // Some readers refuse very long chunks.
     deflate(&filtered, 1, threads).chunks(1 << 20).try_for_each(|part| chunk(out, b"IDAT", part))?;
     chunk(out, b"IEND", &[])

@@ -1,12 +1,15 @@
 //! Flow packed into 16-bit RGB.
 
-use super::{decode::Header, encode};
+use super::{
+    decode::{Header, Raster},
+    encode,
+};
 use crate::{
-    Result, Size,
+    Error, Result, Size,
     buffer::Buffer,
     error::ensure,
     flow::Flow,
-    format::{Admit, Writing},
+    format::{Admit, Decoding, Role, Writing},
     kernel::stage::Stage,
     pool,
     simd::vectorised,
@@ -22,14 +25,17 @@ pub enum Encoding {
     Kitti,
     Dsec,
     VirtualKitti,
+    /// KITTI's scale, with u in B. R holds a code for occlusions, which is not applied.
+    TartanAir,
 }
 
+const DSEC: Size = Size { width: 640, height: 480 };
+
 impl Encoding {
-    fn packing(self, size: Size, predicted: bool) -> Packing {
+    fn packing(self, size: Size) -> Packing {
         match self {
-            Self::Kitti => Packing { zero: 32768.0, step: [1.0 / 64.0; 2], flagged: true },
-            // DSEC's server ignores B in a submission, and many tools leave it 0.
-            Self::Dsec => Packing { zero: 32768.0, step: [1.0 / 128.0; 2], flagged: !predicted },
+            Self::Kitti | Self::TartanAir => Packing { zero: 32768.0, step: [1.0 / 64.0; 2], flagged: true },
+            Self::Dsec => Packing { zero: 32768.0, step: [1.0 / 128.0; 2], flagged: true },
             Self::VirtualKitti => {
                 let step = [size.width, size.height].map(|len| (2.0 * (len - 1) as f64 / 65535.0) as f32);
                 Packing { zero: 32767.5, step, flagged: true }
@@ -38,7 +44,77 @@ impl Encoding {
     }
 }
 
-pub fn read_flow(blob: Blob, head: &[u8], encoding: Encoding, predicted: bool, admit: Admit) -> Result<Flow> {
+impl Decoding {
+    fn naming(&self, encoding: &str) -> String {
+        self.option.replace("{}", encoding)
+    }
+
+    /// The encoding that was named. Otherwise KITTI's, unless the file's size or folder is that of another dataset.
+    fn png_encoding(&self, size: Size, place: &str) -> Result<Encoding> {
+        let is_virtual_kitti = |folder: &str| {
+            matches!(folder, "forwardFlow" | "backwardFlow")
+                || (folder.starts_with("vkitti") && folder.ends_with("flowgt"))
+        };
+        let (doubt, other) = match self.encoding {
+            Some(encoding) => return Ok(encoding),
+            None if place.split(['/', '\\']).any(is_virtual_kitti) => {
+                ("its folder is named as in Virtual KITTI, whose scale depends on the frame's size", "vkitti2")
+            }
+            None if size == DSEC => ("a 640x480 PNG may be DSEC's, whose scale is 128 where KITTI's is 64", "dsec"),
+            None => return Ok(Encoding::Kitti),
+        };
+        Err(Error::format(format!("{doubt}; pass {} or {}", self.naming(other), self.naming("kitti"))))
+    }
+}
+
+/// R, G and B of each pixel. From the last row up, since sparse ground truth starts with empty sky.
+fn levels(raster: &Raster) -> impl Iterator<Item = [u16; 3]> {
+    let pixels = raster.rows().rev().flat_map(|row| row.as_chunks::<6>().0);
+    pixels.map(|pixel| bytemuck::cast::<_, [u16; 3]>(*pixel).map(u16::from_be))
+}
+
+/// Puts u into R, or fails if it is not where the encoding has it.
+fn order_channels(raster: &mut Raster, encoding: Encoding, decoding: &Decoding) -> Result<()> {
+    let holds_flags = |channel: usize| levels(raster).all(|pixel| pixel[channel] < 256 || pixel[channel] == u16::MAX);
+    if encoding != Encoding::TartanAir {
+        ensure!(
+            !holds_flags(0) || holds_flags(2),
+            "the channel order is reversed: R holds only flags, and B holds flow; for TartanAir V2 pass {}, and \
+             otherwise save RGB as u, v, valid (OpenCV takes BGR)",
+            decoding.naming("tartanair")
+        );
+        return Ok(());
+    }
+    ensure!(holds_flags(0), "R holds flow, so this is not TartanAir's channel order; try {}", decoding.naming("kitti"));
+    for pixel in raster.rows_mut().flat_map(|row| row.as_chunks_mut::<6>().0) {
+        pixel.copy_within(4.., 0);
+    }
+    Ok(())
+}
+
+/// Whether B marks the unknown pixels. Ground truth may have none that is known; flow under a B of 0 is not dropped.
+fn is_flagged(raster: &Raster, encoding: Encoding, decoding: &Decoding) -> Result<bool> {
+    let none_flagged = || levels(raster).all(|[_, _, valid]| valid == 0);
+    let is_blank = |level: u16| matches!(level, 0 | 32767 | 32768);
+    Ok(match (encoding, decoding.role) {
+        // DSEC's server ignores B in a submission, and many tools leave it 0.
+        (Encoding::TartanAir, _) | (Encoding::Dsec, Role::Prediction) => false,
+        (Encoding::Dsec, Role::Unknown) => !none_flagged() || levels(raster).all(|pixel| pixel == [0; 3]),
+        (_, Role::Truth) => true,
+        (_, Role::Unknown) if decoding.encoding.is_some() => true,
+        _ => {
+            ensure!(
+                !none_flagged() || levels(raster).all(|[u, v, _]| is_blank(u) && is_blank(v)),
+                "B is 0 everywhere, so no pixel is valid, although R and G hold values; set B to 1 where the flow is \
+                 known, or pass {} for a DSEC upload (Kubric's PNGs cannot be read)",
+                decoding.naming("dsec")
+            );
+            true
+        }
+    })
+}
+
+pub fn read_flow(blob: Blob, head: &[u8], decoding: &Decoding, place: &str, admit: Admit) -> Result<Flow> {
     let header = Header::parse(head)?;
     let Header { size, depth, colour, .. } = header;
     ensure!(
@@ -48,21 +124,20 @@ pub fn read_flow(blob: Blob, head: &[u8], encoding: Encoding, predicted: bool, a
     ensure!(colour.samples() >= 3, "this PNG is grey: it may hold disparity or depth, and flow needs 16-bit RGB");
     ensure!(colour == ColorType::Rgb, "this PNG has an alpha channel (RGBA), and flow needs 16-bit RGB");
     admit(size)?;
-    let raster = header.decode(blob, false)?;
-    let pixels = || raster.rows().flat_map(|row| row.as_chunks::<6>().0);
-    let is_flag = |high: u8, low: u8| high == 0 && low <= 1;
-    ensure!(
-        !pixels().all(|pixel| is_flag(pixel[0], pixel[1])) || pixels().all(|pixel| is_flag(pixel[4], pixel[5])),
-        "the channel order is reversed: R holds only 0 and 1, and B holds flow; RGB must be u, v, valid (OpenCV takes BGR)"
-    );
-    let grid = raster.grid(Sample::Packed(encoding.packing(size, predicted)));
+    let (encoding, mut raster) = (decoding.png_encoding(size, place)?, header.decode(blob, false)?);
+    order_channels(&mut raster, encoding, decoding)?;
+    let packing = Packing { flagged: is_flagged(&raster, encoding, decoding)?, ..encoding.packing(size) };
+    let grid = raster.grid(Sample::Packed(packing));
     Ok(Flow::in_memory(raster.bytes, grid))
 }
 
 pub fn write_flow(out: &mut dyn Write, flow: &View, writing: Writing) -> Result<u64> {
+    ensure!(
+        writing.encoding != Encoding::TartanAir,
+        "the encoding tartanair is only read: it cannot mark unknown flow"
+    );
     let size = flow.grid.size;
-    let (packing, threads) =
-        (writing.encoding.packing(size, false), pool::threads_for(size.pixels(), Some(writing.threads)));
+    let (packing, threads) = (writing.encoding.packing(size), pool::threads_for(size.pixels(), Some(writing.threads)));
     let mut rgb = Buffer::new(6 * size.pixels())?;
     let pack_band = |pixels, out: &mut _| pack(flow, &pixels, packing, out);
     let beyond: u64 = pool::by_bands(size, rgb.values_mut(), Some(threads), pack_band).iter().sum();
