@@ -19,7 +19,7 @@ from samples import Samples
 
 from flowscore import _native
 
-MODULES = ("arrays", "files", "trees", "changes", "archives", "spring", "commands", "reporting", "scale")
+MODULES = ("arrays", "files", "trees", "changes", "archives", "spring", "commands", "reporting", "scale", "growth")
 
 
 def duration(seconds: float) -> str:
