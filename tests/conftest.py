@@ -6,6 +6,7 @@ from hypothesis import HealthCheck, settings
 
 from flowscore import _native
 from flowscore.cli import main
+from flowscore.cli.parser import COMMANDS
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
@@ -34,6 +35,13 @@ def each_instruction_set():
             _native.use_simd(_native.simd_levels()[0])
 
     return loop
+
+
+@pytest.fixture
+def commands(cli):
+    """The commands by name, once the launcher has loaded them."""
+    cli("--help")
+    return COMMANDS
 
 
 @pytest.fixture

@@ -5,6 +5,7 @@ import zlib
 from pathlib import Path
 
 import cv2
+import h5py
 import numpy as np
 import pytest
 
@@ -52,6 +53,13 @@ def flo_bytes(flow):
 
 def flo(path, flow):
     return put(path, flo_bytes(flow))
+
+
+def flo5(path, flow, **options):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with h5py.File(path, "w") as file:
+        file.create_dataset("flow", data=flow, **(options or {"compression": "gzip", "compression_opts": 5}))
+    return path
 
 
 def image(path, pixels):

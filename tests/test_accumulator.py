@@ -6,8 +6,7 @@ import made
 import numpy as np
 import pytest
 import reference
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 import flowscore as fs
 from flowscore import errors

@@ -51,7 +51,9 @@ def test_imports_run_one_way():
         wanted = [(f"{node.module}.{alias.name}", node.module) for node in statements for alias in node.names]
         graph[module] = {inner if inner in files else outer for inner, outer in wanted} & files.keys()
     order = list(graphlib.TopologicalSorter(graph).static_order())
-    assert order.index("flowscore.errors") < order.index("flowscore.result") < order.index("flowscore.cli.score")
+    assert (
+        order.index("flowscore.errors") < order.index("flowscore.results.result") < order.index("flowscore.cli.scoring")
+    )
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

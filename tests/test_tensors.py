@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 
 import flowscore as fs
-from flowscore import _arrays, errors
+from flowscore import errors
+from flowscore._util import arrays
 
 PRED, GT = made.pair()
 
@@ -27,7 +28,7 @@ def test_tensors_as_they_come(torch, dtype, tmp_path):
     for valid in (torch.tensor(made.flags(0)), torch.tensor(made.flags(0)).to(pred.dtype)[None, None]):
         assert fs.score(pred, gt, valid) == fs.score(values, GT, made.flags(0))
     np.testing.assert_array_equal(fs.epe_map(pred, gt)[0], fs.epe_map(values, GT))
-    assert _arrays.as_flow(pred, "pred").ctypes.data == pred.data_ptr(), "the tensor was copied"
+    assert arrays.as_flow(pred, "pred").ctypes.data == pred.data_ptr(), "the tensor was copied"
     fs.write(tmp_path / "a.flo", pred)
     np.testing.assert_array_equal(fs.read(tmp_path / "a.flo"), np.float32(values))
     accumulator = fs.Accumulator("chairs")
@@ -54,7 +55,7 @@ def test_an_array_that_has_only_dlpack():
             return PRED.__dlpack_device__()
 
     assert fs.score(Exported(), GT) == fs.score(PRED, GT)
-    assert np.shares_memory(_arrays.as_flow(Exported(), "pred"), PRED)
+    assert np.shares_memory(arrays.as_flow(Exported(), "pred"), PRED)
 
 
 def test_jax():
@@ -62,12 +63,12 @@ def test_jax():
     # In a process of its own, since JAX's threads make later forks unsafe.
     script = """
 import jax.numpy as jnp, numpy as np, flowscore as fs
-from flowscore import _arrays
+from flowscore._util import arrays
 gt = np.random.default_rng(0).normal(0, 9, (20, 30, 2)).astype(np.float32)
 for dtype in (jnp.float32, jnp.float16, jnp.bfloat16):
     pred = jnp.asarray(gt * 1.3, dtype)
     assert fs.score(pred, jnp.asarray(gt), pred[..., 0] > 0) == fs.score(np.float32(pred), gt, gt[..., 0] > 0)
-    assert _arrays.as_flow(pred, "pred").ctypes.data == pred.unsafe_buffer_pointer()
+    assert arrays.as_flow(pred, "pred").ctypes.data == pred.unsafe_buffer_pointer()
 """
     subprocess.run([sys.executable, "-c", script], check=True, env=os.environ | {"JAX_PLATFORMS": "cpu"})
 

@@ -11,75 +11,47 @@ Each name is imported when it is first used, so that scoring files needs no NumP
 # Not even `typing` is imported here: until the command's `main` runs, Ctrl-C would end in a traceback.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from flowscore import datasets, errors
-    from flowscore._native import VERSION as __version__
-    from flowscore.accumulator import Accumulator
-    from flowscore.conversion import convert
-    from flowscore.errors import FlowscoreError, RunsFailedError
-    from flowscore.evaluation import evaluate, evaluate_many
-    from flowscore.inspection import info
-    from flowscore.io import read, write
-    from flowscore.merging import merge
-    from flowscore.metrics import Score, aee, epe_map, fl_all, score
-    from flowscore.model import evaluate_model
-    from flowscore.packing import pack
-    from flowscore.pictures import error_to_image, flow_to_image, show
-    from flowscore.reporting.comparison import compare
-    from flowscore.reporting.page import report
-    from flowscore.reporting.tables import table
-    from flowscore.result import Result
-    from flowscore.submission import check
+    from flowscore import datasets as datasets, errors as errors
+    from flowscore.accumulator import Accumulator as Accumulator
+    from flowscore.datasets.inspection import info as info
+    from flowscore.errors import FlowscoreError as FlowscoreError, RunsFailedError as RunsFailedError
+    from flowscore.files.conversion import convert as convert
+    from flowscore.files.io import read as read, write as write
+    from flowscore.metrics import Score as Score, aee as aee, epe_map as epe_map, fl_all as fl_all, score as score
+    from flowscore.models.evaluation import evaluate_model as evaluate_model
+    from flowscore.pictures import error_to_image as error_to_image, flow_to_image as flow_to_image, show as show
+    from flowscore.reporting.comparison.comparing import compare as compare
+    from flowscore.reporting.html.page import report as report
+    from flowscore.reporting.tables.table import table as table
+    from flowscore.results.merging import merge as merge
+    from flowscore.results.result import Result as Result
+    from flowscore.scoring.evaluation import evaluate as evaluate, evaluate_many as evaluate_many
+    from flowscore.submissions.checking import check as check
+    from flowscore.submissions.packing import pack as pack
+
+    __version__: str
 
 _HOMES = {
     "accumulator": "Accumulator",
-    "conversion": "convert",
+    "datasets.inspection": "info",
     "errors": "FlowscoreError RunsFailedError",
-    "evaluation": "evaluate evaluate_many",
-    "inspection": "info",
-    "io": "read write",
-    "merging": "merge",
+    "files.conversion": "convert",
+    "files.io": "read write",
     "metrics": "Score aee epe_map fl_all score",
-    "model": "evaluate_model",
+    "models.evaluation": "evaluate_model",
     "pictures": "error_to_image flow_to_image show",
-    "reporting.comparison": "compare",
-    "reporting.page": "report",
-    "reporting.tables": "table",
-    "result": "Result",
-    "packing": "pack",
-    "submission": "check",
+    "reporting.comparison.comparing": "compare",
+    "reporting.html.page": "report",
+    "reporting.tables.table": "table",
+    "results.merging": "merge",
+    "results.result": "Result",
+    "scoring.evaluation": "evaluate evaluate_many",
+    "submissions.checking": "check",
+    "submissions.packing": "pack",
 }
-__all__ = [
-    "Accumulator",
-    "FlowscoreError",
-    "Result",
-    "RunsFailedError",
-    "Score",
-    "__version__",
-    "aee",
-    "check",
-    "compare",
-    "convert",
-    "datasets",
-    "epe_map",
-    "error_to_image",
-    "errors",
-    "evaluate",
-    "evaluate_many",
-    "evaluate_model",
-    "fl_all",
-    "flow_to_image",
-    "info",
-    "merge",
-    "pack",
-    "read",
-    "report",
-    "score",
-    "show",
-    "table",
-    "write",
-]
 
 if not TYPE_CHECKING:
+    __all__ = ["__version__", "datasets", "errors", *" ".join(_HOMES.values()).split()]
 
     def __getattr__(name: str) -> object:
         from importlib import import_module

@@ -1,7 +1,5 @@
 """Scoring batch by batch, inside a validation loop."""
 
-from __future__ import annotations
-
 import os
 import threading
 from collections.abc import Iterable, Mapping
@@ -9,13 +7,15 @@ from itertools import takewhile
 from typing import Any
 
 from flowscore import _native, datasets
-from flowscore._arrays import as_flow, as_mask, optional_mask
-from flowscore._naming import Namer
-from flowscore._text import count, some
+from flowscore._util.arrays import as_flow, as_mask, optional_mask
+from flowscore._util.text import count, some
+from flowscore.datasets.naming import Namer
 from flowscore.errors import InputError, MismatchError, OptionError
-from flowscore.options import Layout, Rule, SintelPass, checked
-from flowscore.result import Result, region_metrics
-from flowscore.tallies import FLOW_COLUMNS, Tallies
+from flowscore.options import Layout, Rule, SintelPass, Words
+from flowscore.results.figures import region_metrics
+from flowscore.results.result import Result
+from flowscore.settings import Settings
+from flowscore.tallies import FLOW_COLUMNS
 
 _Key = tuple[str, str | bytes]
 """A pass and a frame's id. A frame without an id has random bytes, which keep it apart from all others when merged."""
@@ -42,17 +42,17 @@ class Accumulator:
         rule: Rule | None = None,
         sintel_pass: SintelPass | None = None,
         max_flow: float | None = None,
-        trained_on: str | Iterable[str] | None = None,
+        trained_on: Words | None = None,
         threads: int | None = None,
     ) -> None:
         self._dataset = datasets.get(dataset, split)
-        self._options = self._dataset.completed(
-            checked({"rule": rule, "sintel_pass": sintel_pass, "max_flow": max_flow})
+        self._settings = self._dataset.resolve(
+            Settings.of({"rule": rule, "sintel_pass": sintel_pass, "max_flow": max_flow})
         )
         self._namer = Namer(self._dataset, (), (), part=sintel_pass)
         self._name, self._trained_on, self._threads = name, datasets.names(trained_on), threads
         self._lock = threading.Lock()
-        self._specs: dict[frozenset[str], tuple[_native.Spec, list[str], int]] = {}
+        self._specs: dict[frozenset[str], tuple[_native.Spec, list[str], list[str]]] = {}
         self.reset()
 
     def reset(self) -> None:
@@ -82,17 +82,19 @@ class Accumulator:
                 `occluded` and `foreground` give the dataset's own keys instead. Every update needs the same names.
         """
         names = frozenset(regions or ())
-        spec, masks, size = self._specs.get(names) or self._prepare(names)
+        spec, masks, columns = self._specs.get(names) or self._prepare(names)
         pred, gt, valid = as_flow(pred, "pred"), as_flow(gt, "gt"), optional_mask(valid, "valid")
-        arrays = [as_mask(regions[name], name) for name in masks] if regions else []
-        data = spec.tally(pred, gt, valid, None, arrays, layout, self._threads)
-        rows = [data] if len(data) == size else [data[start : start + size] for start in range(0, len(data), size)]
-        if regions and len(masks) < len(names):
-            data = spec.tally(pred, gt, valid, as_mask(regions["occluded"], "occluded"), arrays, layout, self._threads)
-            rows = [row + data[index * size : (index + 1) * size] for index, row in enumerate(rows)]
+        arrays = {name: as_mask(mask, name) for name, mask in (regions or {}).items()}
+        # A region that is no mask of the spec's stands for the second ground truth, which lacks its pixels.
+        versions = [
+            spec.tally(pred, gt, valid, excluded, [arrays[name] for name in masks], layout, self._threads)
+            for excluded in (None, *(arrays[name] for name in names.difference(masks)))
+        ]
+        size = 8 * len(columns) // len(versions)
+        rows = [b"".join(data[at : at + size] for data in versions) for at in range(0, len(versions[0]), size)]
         self._add(list(zip(self._keys(ids, len(rows)), rows, strict=True)), names, merged=None)
 
-    def merge(self, *others: Accumulator | Iterable[Accumulator]) -> Accumulator:
+    def merge(self, *others: "Accumulator | Iterable[Accumulator]") -> "Accumulator":
         """Adds the frames of other accumulators, such as the list that `all_gather_object` fills, and returns this one.
 
         Frames that are here already count once, so the list may hold a copy of this accumulator. A sampler's repeats
@@ -100,10 +102,9 @@ class Accumulator:
         """
         for other in (one for given in others for one in ([given] if isinstance(given, Accumulator) else given)):
             state = other.__getstate__()
-            if other._options != self._options:
-                raise MismatchError(
-                    f"accumulators with different options are not merged: {self._options} and {other._options}"
-                )
+            if other._settings != self._settings:
+                theirs, ours = other._settings.saved(), self._settings.saved()
+                raise MismatchError(f"accumulators with different options are not merged: {ours} and {theirs}")
             if state["_rows"]:
                 self._add(list(state["_rows"].items()), state["_regions"], merged=state["_contested"])
         return self
@@ -113,12 +114,7 @@ class Accumulator:
         state = self.__getstate__()
         if not state["_rows"]:
             raise InputError("the accumulator has no frames; call update first")
-        spec, masks, _ = self._prepare(state["_regions"])
-        columns = [
-            prefix + name
-            for prefix in ("", "noc.")[: 1 + len(state["_regions"]) - len(masks)]
-            for name in spec.columns()
-        ]
+        _, masks, columns = self._prepare(state["_regions"])
         parts: dict[str, dict[str, bytes]] = {}
         short = _without_folders({frame for _, frame in state["_rows"] if isinstance(frame, str)})
         for number, ((part, frame), row) in enumerate(state["_rows"].items()):
@@ -130,14 +126,12 @@ class Accumulator:
             for part in sorted(parts)
         }
         given = {frame for frames in parts.values() for frame in frames}
-        return Result(
-            self._name,
-            self._options,
-            {
-                part: Tallies.from_rows(ids[part], columns, b"".join(map(parts[part].__getitem__, ids[part])))
-                for part in ids
-            },
-            {part: self._dataset.expected(ids[part]) for part in ids},
+        return Result.of_rows(
+            self._settings,
+            columns,
+            {part: (ids[part], b"".join(parts[part][frame] for frame in ids[part])) for part in ids},
+            name=self._name,
+            expected={part: self._dataset.expected(ids[part]) for part in ids},
             regions=[name for name in masks if name not in (mask.name for mask in self._dataset.masks)],
             remarks=self._remarks(
                 given, set().union(*ids.values()), {short.get(one, one) for one in state["_contested"]}
@@ -145,8 +139,8 @@ class Accumulator:
             trained_on=self._trained_on,
         )
 
-    def _prepare(self, names: frozenset[str]) -> tuple[_native.Spec, list[str], int]:
-        """The core's spec for these regions, the order of its masks, and the bytes in one of its rows."""
+    def _prepare(self, names: frozenset[str]) -> tuple[_native.Spec, list[str], list[str]]:
+        """The core's spec for these regions, the order of its masks, and the names of its columns."""
         own = [mask.name for mask in self._dataset.masks if mask.name in names]
         others = names - {*own, *(["occluded"] if self._dataset.noc_is_masked else [])}
         taken = {metric.key for metric in self._dataset.metrics}
@@ -161,23 +155,19 @@ class Accumulator:
                     f"a region cannot be named {name!r}: it must be text without '/' whose keys are not taken"
                 )
         masks = own + sorted(others)
-        spec = _native.Spec(self._dataset, self._options["rule"], masks, self._options.get("max_flow"))
-        return self._specs.setdefault(names, (spec, masks, 8 * len(spec.columns())))
+        spec, columns = self._dataset.spec(self._settings, masks, len(masks) < len(names))
+        return self._specs.setdefault(names, (spec, masks, columns))
 
     def _keys(self, ids: Any, frames: int) -> list[_Key]:
         if ids is None:
-            if self._dataset.name != "generic":
+            if self._dataset.is_benchmark:
                 raise OptionError(
                     f"{self._dataset.title} needs ids: they tell repeated frames, and whether the split is whole"
                 )
             return [("", os.urandom(12)) for _ in range(frames)]
         ids = ids.tolist() if hasattr(ids, "tolist") else ids
-        keys: list[_Key] = [
-            self._namer.loose(one if type(one) is str else _as_text(one))
-            for one in (
-                ids if type(ids) is list or (isinstance(ids, Iterable) and not isinstance(ids, str | bytes)) else [ids]
-            )
-        ]
+        listed = ids if isinstance(ids, Iterable) and not isinstance(ids, str | bytes) else [ids]
+        keys: list[_Key] = [self._namer.loose(_as_text(one)) for one in listed]
         if len(keys) != frames:
             raise InputError(f"ids names {count(len(keys), 'frame')}, but the batch has {frames}")
         return keys
@@ -207,7 +197,7 @@ class Accumulator:
             self._regions = regions
 
     def _check_same_truth(self, key: _Key, first: bytes, second: bytes, regions: frozenset[str]) -> None:
-        columns = self._prepare(regions)[0].columns()
+        columns = self._prepare(regions)[2]
         one, other = (memoryview(row).cast("d") for row in (first, second))
         if any(one[columns.index(name)] != other[columns.index(name)] for name in FLOW_COLUMNS):
             raise InputError(

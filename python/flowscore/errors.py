@@ -1,7 +1,5 @@
 """What flowscore raises. Each class also derives from the built-in exception that a caller would expect."""
 
-from __future__ import annotations
-
 import errno
 import os
 from collections.abc import Iterator, Mapping, Sequence

@@ -1,11 +1,9 @@
 """Scoring arrays and tensors."""
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 from flowscore import _native
-from flowscore._arrays import Array, as_flow, optional_mask
+from flowscore._util.arrays import Array, as_flow, optional_mask
 from flowscore.options import Layout, Rule
 
 
@@ -41,7 +39,7 @@ def score(
     figures = _native.score(
         as_flow(pred, "pred"), as_flow(gt, "gt"), optional_mask(valid, "valid"), rule, layout, threads
     )
-    return tuple.__new__(Score, figures)
+    return Score(*figures)
 
 
 def aee(pred: Any, gt: Any, valid: Any = None, *, layout: Layout = None, threads: int | None = None) -> float:

@@ -1,103 +1,138 @@
-"""The options that decide what is scored and how, under the names that the command line uses."""
-
-from __future__ import annotations
+"""Every option, once. The command line, the docstrings and the checks are made from this table."""
 
 import math
 import os
-from collections.abc import Iterable, Mapping
-from typing import Any, Literal, TypedDict, get_args
+import textwrap
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from numbers import Real
+from typing import Any, Literal, NamedTuple, TypeVar, get_args, get_origin
 
 from flowscore import _native
-from flowscore.errors import InputError, OptionError, file_errors
+from flowscore.errors import OptionError
 
 Path = str | os.PathLike[str]
+Words = str | Iterable[str]
+"""A string may list them with commas."""
 Rule = Literal["paper", "devkit", "spring"]
 Order = Literal["hwc", "chw"]
 Layout = Order | tuple[Order | None, Order | None] | None
 Encoding = Literal["kitti", "dsec", "vkitti2", "tartanair"]
 Transform = Literal["swap", "negate-u", "negate-v", "negate", "flip", "denormalize"]
 SintelPass = Literal["clean", "final"]
+Holes = Literal["error", "fill"]
+Unpad = Literal["center", "end", "kitti"]
+TableFormat = Literal["text", "markdown", "csv", "latex"]
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-class Options(TypedDict, total=False):
-    """The keyword arguments that `evaluate`, `evaluate_many` and `evaluate_model` share. `None` is the default."""
+class Option(NamedTuple):
+    type: Any
+    metavar: str
+    help: str
+    default: Any = None
+    """With None, the option also takes None."""
+    repeats: bool = False
+    """Whether the command line takes it several times."""
 
-    dataset: str | None
-    """Detected from the ground truth's tree by default."""
-    split: str | None
-    """`train`, `val` (or `test`) or `all` for FlyingChairs; `test` or `train` for FlyingThings3D."""
-    rule: Rule | None
-    """Which ties are outliers. By default the benchmark's own rule."""
-    partial: bool
-    """Score the frames that have a prediction, instead of failing on those that have none."""
-    frames: Path | Iterable[str] | None
-    """The frame ids or scenes to score, or a file with one on each line."""
-    pattern: str | None
-    """How predictions are named, with `{scene}`, `{frame}`, `{index}` and `*`."""
-    sintel_pass: SintelPass | None
-    """The Sintel pass that the predictions belong to, or the one to pick of two."""
-    images: str | None
-    """The folder of images that the predictions were made from, where a dataset has several."""
-    valid: str | None
-    """The array in an `.npz` of ground truth that marks the valid pixels, or `"none"`. By default its name tells."""
-    exclude_invalid: bool
-    """Leave out the pixels that Sintel's `invalid` masks mark."""
-    max_flow: float | None
-    """Score only pixels whose true speed is under this."""
-    holes: Literal["error", "fill"] | None
-    """What to do where a prediction has no value. By default an error, but for flagged PNG pixels on KITTI."""
-    gt_encoding: Encoding | None
-    """How ground-truth PNGs pack flow. By default as KITTI does."""
-    pred_encoding: Encoding | None
-    """How predicted PNGs pack flow. By default as the ground truth does."""
-    unpad: Literal["center", "end", "kitti"] | None
-    """Crop predictions that are padded: on all sides, at the bottom and right, or as RAFT pads for KITTI."""
-    transform: str | Iterable[Transform] | None
-    """Changes to the predictions, applied in order; a string may list them with commas."""
-    scale: float | None
-    """Multiply the predictions by this."""
-    resize: bool
-    """Resample predictions of another size, rescaling u by the width and v by the height."""
+    @property
+    def choices(self) -> tuple[str, ...] | None:
+        return get_args(self.type) if get_origin(self.type) is Literal else None
 
 
-CHOICES: dict[str, tuple[str, ...]] = {
-    "rule": get_args(Rule),
-    "sintel_pass": get_args(SintelPass),
-    "holes": ("error", "fill"),
-    "gt_encoding": get_args(Encoding),
-    "pred_encoding": get_args(Encoding),
-    "unpad": ("center", "end", "kitti"),
-    "transform": get_args(Transform),
+def _flag(help: str) -> Option:
+    return Option(bool, "", help, False)
+
+
+WHAT, HOW = "what is scored", "how it is scored (all of these go into the signature)"
+# A key such as `pack:holes` holds for that function, in place of the plain one.
+# fmt: off
+GROUPS = {
+    WHAT: {
+        "dataset": Option(str, "NAME", "the benchmark whose frames and rules apply (default: detected)"),
+        "split": Option(str, "S", "train, val, test or all, where several splits have public ground truth"),
+        "frames": Option(Path | Iterable[str], "FILE", "score only these frame ids or scenes, one on each line"),
+        "partial": _flag("score the frames that have a prediction, and mark the result as partial"),
+        "sintel_pass": Option(SintelPass, "", "the pass that the predictions belong to, or the one to pick of two"),
+    },
+    HOW: {
+        "rule": Option(Rule, "", "which ties are outliers (default: the benchmark's own rule)"),
+        "pattern": Option(str, "P", "how predictions are named, with {scene}, {frame}, {index} and *"),
+        "images": Option(str, "FOLDER", "the images that the predictions are of, where a dataset has several kinds"),
+        "valid": Option(str, "NAME", "the array in an .npz that marks valid pixels, or none (default: by its name)"),
+        "exclude_invalid": _flag("leave out the pixels that the dataset's invalid masks mark"),
+        "max_flow": Option(float, "PX", "score only pixels whose true speed is under this"),
+        "holes": Option(Holes, "", "where a prediction has no value: fail, or fill as the KITTI devkit does"),
+        "gt_encoding": Option(Encoding, "", "how ground-truth PNGs pack flow (default: kitti)"),
+        "pred_encoding": Option(Encoding, "", "how predicted PNGs pack flow (default: as the ground truth)"),
+        "unpad": Option(Unpad, "", "crop padding: from all sides, from the bottom and right, or as RAFT's for KITTI"),
+        "transform": Option(Words, "T[,T...]", f"change the predictions, in order: {', '.join(get_args(Transform))}"),
+        "scale": Option(float, "X", "multiply the predictions by this"),
+        "resize": _flag("resample predictions of another size, rescaling u by the width and v by the height"),
+    },
+    "options": {
+        "name": Option(str | Sequence[str], "NAME", "the method's name, or one for each run", repeats=True),
+        "evaluate_model:name": Option(str, "NAME", "the method's name (default: the estimator's)"),
+        "trained_on": Option(Words, "DATASET", "a dataset that the method was trained on, which tables mark "
+                             "(default: as last saved; none clears that)", repeats=True),
+        "output": Option(Path, "DIR", "save each result in this folder, as <name>.<dataset>.json"),
+        "per_frame": Option(Path, "FILE.csv", "write each frame's figures to this file"),
+        "overwrite": _flag("replace files that are not an earlier output of this same job, but never an input"),
+        "json": _flag("print JSON"),
+        "per_scene": _flag("print each scene's figures"),
+        "worst": Option(int, "N", "print the N frames with the highest AEE"),
+        "framework": Option(str, "TEXT", "what the estimator runs on; its time is shown only with this label"),
+        "save": Option(Path, "DIR", "keep the predictions in this folder, as .flo files that can be scored again"),
+        "encoding": Option(Encoding, "", "how PNGs pack flow (default: kitti, unless something speaks for another)"),
+        "src_encoding": Option(Encoding, "", "how the PNGs that are read pack flow (default: kitti)"),
+        "dst_encoding": Option(Encoding, "", "how the PNGs that are written pack flow (default: kitti)"),
+        "to": Option(str, "FORMAT", "the format to convert a tree to"),
+        "clamp": _flag("clamp flow that a PNG cannot hold, instead of failing"),
+        "pack:holes": Option(Holes, "", "pixels without a value: fail, or leave them to KITTI's server to fill "
+                             "(default: fill only in PNGs)"),
+        "pack:pred_encoding": Option(Encoding, "", "how predicted PNGs pack flow", "kitti"),
+        "show:gt": Option(Any, "FILE", "the ground truth of the same frame"),
+        "show:output": Option(Path, "FILE.png", "save the picture here"),
+        "max_speed": Option(float, "PX", "the fully saturated speed (default: the top speed of the truth)"),
+        "dilate": _flag("draw errors as 3x3 blocks, for sparse ground truth"),
+        "format": Option(TableFormat, "", "latex needs the package booktabs", "text"),
+        "metrics": Option(Words, "KEY[,KEY...]", "keys such as aee, final/aee or kitti2015:fl_bg "
+                          "(default: those that papers print)", repeats=True),
+        "quoted": Option(Path, "FILE.csv", "figures of others, with the columns method,dataset,split,metric,value"),
+        **dict.fromkeys(("table:trained_on", "compare:trained_on", "report:trained_on"), Option(
+            Words | Mapping[str, Words], "[NAME=]DATASET", "a dataset that the methods NAME (a glob), or all scored "
+            "ones, were trained on; this adds to what the results record", repeats=True)),
+        "digits": Option(int, "N", "the decimals of scored figures (default: 3, and 2 for percentages)"),
+        "top": Option(int, "N", "list the N scenes and frames that gained and lost most", 3),
+        "seed": Option(int, "N", "fixes the test's random signs, where there are too many units to try all", 0),
+        "title": Option(str, "TEXT", "the page's heading", "Optical flow results"),
+        "report:worst": Option(int, "N", "draw each method's N worst frames", 3),
+        "report:output": Option(Path, "FILE.html", "save the page here"),
+        "threads": Option(int, "N", "the most cores to compute on (default: all, or 1 for each task on a cluster)"),
+    },
+    "large jobs": {
+        "resume": _flag("skip runs whose saved result has the same options and files"),
+        "shard": Option(str | tuple[int, int], "I/N", "score every N-th frame, for merge; I is 1 to N, and 0 is N"),
+        "scheduler": Option(str, "ADDRESS", "run on the Dask cluster at this address"),
+    },
+    "only in Python": {
+        "executor": Option(Any, "", "a Dask client or a concurrent.futures executor whose workers see the same paths"),
+        "progress": _flag("show a progress bar on standard error"),
+    },
 }
-_FLAGS = ("partial", "exclude_invalid", "resize")
-# The options that alter predictions or masks, in the order in which a signature shows them.
-SIGNED = (
-    "pattern", "images", "valid", "exclude_invalid", "max_flow", "holes", "gt_encoding", "pred_encoding",
-    "unpad", "transform", "scale", "resize",
-)  # fmt: skip
-
-Checked = dict[str, Any]
-"""`Options` that are known to be good, without defaults, as values that JSON can hold."""
+# fmt: on
+OPTIONS = {key: option for group in GROUPS.values() for key, option in group.items()}
 
 
-def checked(options: Mapping[str, Any]) -> Checked:
-    if unknown := options.keys() - Options.__annotations__.keys():
-        raise OptionError(f"there is no option {min(unknown)!r}; the options are {', '.join(Options.__annotations__)}")
-    good = {name: value for name, value in options.items() if value is not None and name not in _FLAGS}
-    good |= {name: True for name in _FLAGS if options.get(name)}
-    if "frames" in good:
-        good["frames"] = _frame_list(good["frames"])
-    if steps := good.pop("transform", None):
-        steps = [step.strip() for step in steps.split(",")] if isinstance(steps, str) else steps
-        good["transform"] = [
-            one for step in steps for one in (["negate-u", "negate-v"] if step == "negate" else [step])
-        ]
-    for name in CHOICES.keys() & good.keys():
-        for value in good[name] if name == "transform" else [good[name]]:
-            check_choice(name, value, CHOICES[name])
-    for name in {"scale", "max_flow"} & good.keys():
-        good[name] = positive(name, good[name])
-    return good
+def key_of(function: str, name: str) -> str:
+    return f"{function}:{name}" if f"{function}:{name}" in OPTIONS else name
+
+
+def documented(function: Function) -> Function:
+    """Adds the help of each keyword-only argument to a docstring."""
+    lines = (f"{name}: {OPTIONS[key_of(function.__name__, name)].help}" for name in function.__kwdefaults__ or ())
+    text = textwrap.indent("\n".join(lines), " " * 8)
+    function.__doc__ = f"{(function.__doc__ or '').rstrip()}\n\n    Options:\n{text}\n"
+    return function
 
 
 def check_choice(name: str, value: object, choices: Iterable[str]) -> None:
@@ -105,10 +140,14 @@ def check_choice(name: str, value: object, choices: Iterable[str]) -> None:
         raise OptionError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
 
 
+def whole_number(name: str, value: int, least: int, most: int) -> int:
+    if not isinstance(value, Real) or not least <= float(value) <= most or value % 1:
+        raise OptionError(f"{name} must be a whole number from {least} to {most}, not {value!r}")
+    return int(value)
+
+
 def thread_count(threads: int | None) -> int:
-    if threads is not None and threads not in range(1, 1025):
-        raise OptionError(f"threads must be a whole number from 1 to 1024, not {threads!r}")
-    return int(threads or _native.cores())
+    return _native.cores() if threads is None else whole_number("threads", threads, 1, 1024)
 
 
 def positive(name: str, value: Any) -> float:
@@ -121,16 +160,6 @@ def positive(name: str, value: Any) -> float:
     return number
 
 
-def _frame_list(frames: Path | Iterable[str]) -> list[str]:
-    if isinstance(frames, str | os.PathLike):
-        path = frames
-        try:
-            with file_errors(path), open(path, encoding="utf-8-sig") as file:
-                frames = [line for line in file if not line.lstrip().startswith("#")]
-        except UnicodeError as error:
-            raise InputError(f"{path}: the list of frames is not UTF-8 text; save it as UTF-8") from error
-    # A spreadsheet may quote a cell and add empty ones.
-    entries = {
-        str(frame).strip().strip(",;").strip().strip('"').strip().replace("\\", "/").rstrip("/") for frame in frames
-    }
-    return sorted(entries - {""})
+def words(given: Words | None) -> list[str]:
+    entries = [given] if isinstance(given, str) else given or ()
+    return [word.strip() for entry in entries for word in entry.split(",") if word.strip()]

@@ -1,22 +1,20 @@
 """Flow and its errors as pictures: `(H, W, 3)` arrays of uint8 RGB in which unknown pixels are black."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from flowscore import _native
-from flowscore._arrays import Array, as_flow, optional_mask
-from flowscore._detect import truth_folders_at
-from flowscore._gate import Gate, holds
-from flowscore._tree import Decoding, extension
+from flowscore import _native, datasets
+from flowscore._util.arrays import Array, as_flow, optional_mask
+from flowscore.datasets.detection import truth_folders_at
 from flowscore.errors import OptionError, ShapeError
-from flowscore.io import read_as
-from flowscore.metrics import epe_map
-from flowscore.options import Encoding, Layout, Order, Path, positive
+from flowscore.files.gate import Gate, holds
+from flowscore.files.io import read_as
+from flowscore.files.tree import extension
+from flowscore.options import Encoding, Layout, Order, Path, documented, positive
+from flowscore.settings import Decoding
 
 _GAP, _GAP_LEVEL = 4, 128
 
@@ -58,6 +56,7 @@ def error_to_image(
     return _native.paint_errors(as_flow(pred, "pred"), truth, mask, bool(dilate), (pred_layout, gt_layout))
 
 
+@documented
 def show(
     *flows: Any,
     gt: Any = None,
@@ -70,15 +69,7 @@ def show(
 ) -> Array:
     """One picture with a row for each flow, all on one scale. With `gt`, a row is prediction, ground truth and error.
 
-    Args:
-        flows: Flow files, which may lie inside an archive, or arrays.
-        gt: The ground truth, as a file or an array.
-        output: A `.png` to save the picture as. It replaces a picture that flowscore drew, but no other file.
-        max_speed: The speed that is fully saturated. By default the top speed of `gt`, or else of all the flows.
-        dilate: As for `error_to_image`.
-        encoding: As in `read`.
-        valid: As in `read`, for `gt` if that is given.
-        overwrite: Replace another file too, unless it is one of the inputs.
+    `flows` and `gt` are arrays, or files, which may lie inside an archive. With `gt`, `valid` is about that alone.
     """
     if not flows:
         raise OptionError("there is no flow to show")
@@ -92,16 +83,17 @@ def show(
     truth = None if gt is None else _field(gt, decoding._replace(role="truth"))
     scale = shared_scale(fields, truth) if max_speed is None else _speed(max_speed)
     if truth is None:
-        picture = _sheet([[_native.paint_flow(field, scale, "hwc")] for field in fields])
+        picture = _tiled([[_native.paint_flow(field, scale, "hwc")] for field in fields])
     else:
-        doubled = _is_path(gt) and extension(os.fspath(gt)) == "flo5"
-        rows = []
+        doubled, rows = _is_path(gt) and datasets.is_doubled(os.fspath(gt)), []
         for flow, field in zip(flows, fields, strict=True):
+            nearest = doubled and truth.shape[:2] == (2 * field.shape[0], 2 * field.shape[1])
             try:
-                rows.append(panels(field, nearest_of_four(field, truth) if doubled else truth, scale, dilate))
+                own = _native.scored_truth(np.nan_to_num(field), truth) if nearest else truth
+                rows.append(panels(field, own, scale, dilate))
             except ShapeError as error:
                 raise ShapeError(f"{flow}: {error}" if _is_path(flow) else str(error)) from error
-        picture = _sheet(rows)
+        picture = _tiled(rows)
     if output is not None:
         gate.write(output, _native.encode_picture(picture), _is_own_picture)
     return picture
@@ -117,16 +109,6 @@ def panels(pred: Array, gt: Array, scale: float, dilate: bool) -> list[Array]:
     """The pictures of the prediction, of the ground truth and of the error, for `(H, W, 2)` arrays."""
     error = error_to_image(pred, gt, dilate=dilate, layout="hwc")
     return [_native.paint_flow(pred, scale, "hwc"), _native.paint_flow(gt, scale, "hwc"), error]
-
-
-def nearest_of_four(pred: Array, gt: Array) -> Array:
-    """Spring's ground truth at the size of the prediction: the vector that each pixel is scored against."""
-    if gt.shape[:2] != (2 * pred.shape[0], 2 * pred.shape[1]):
-        return gt
-    four = np.stack([gt[row::2, column::2] for row in (0, 1) for column in (0, 1)])
-    # The first NaN wins, so a pixel is unknown if any of its four is.
-    choice = np.stack([epe_map(np.nan_to_num(pred), one, layout="hwc") for one in four]).argmin(axis=0)
-    return np.take_along_axis(four, choice[None, :, :, None], axis=0)[0]  # type: ignore[no-any-return]
 
 
 def _is_path(value: object) -> bool:
@@ -154,13 +136,13 @@ def _is_own_picture(path: str) -> bool:
     return holds(path, b"tEXtSoftware\0flowscore", 64)
 
 
-def _sheet(rows: Sequence[Sequence[Array]]) -> Array:
+def _tiled(rows: Sequence[Sequence[Array]]) -> Array:
     """Pictures in a grid, with grey between them."""
     width = max(picture.shape[1] for row in rows for picture in row) + _GAP
     height = sum(row[0].shape[0] + _GAP for row in rows)
-    sheet, top = np.full((height - _GAP, width * len(rows[0]) - _GAP, 3), _GAP_LEVEL, np.uint8), 0
+    canvas, top = np.full((height - _GAP, width * len(rows[0]) - _GAP, 3), _GAP_LEVEL, np.uint8), 0
     for row in rows:
         for place, picture in enumerate(row):
-            sheet[top : top + picture.shape[0], place * width : place * width + picture.shape[1]] = picture
+            canvas[top : top + picture.shape[0], place * width : place * width + picture.shape[1]] = picture
         top += row[0].shape[0] + _GAP
-    return sheet
+    return canvas

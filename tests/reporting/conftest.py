@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 import flowscore as fs
-from flowscore import _synthetic, datasets
+from flowscore import datasets
+from flowscore.datasets import synthetic
 from flowscore.tallies import Tallies
 
 
@@ -34,7 +35,7 @@ def made():
 def demo_files(tmp_path_factory):
     """The demo's `gt`, `sharp` and `smooth`, and their saved `results`. Tests leave them as they are."""
     folder = tmp_path_factory.mktemp("reporting")
-    _synthetic.make(str(folder))
+    synthetic.make(str(folder))
     fs.evaluate_many([folder / "sharp", folder / "smooth"], folder / "gt", output=folder / "results")
     return folder
 

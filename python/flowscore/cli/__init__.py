@@ -1,4 +1,4 @@
-"""The `flowscore` command. Each subcommand is a module here with `configure(parser)` and `run(args)`."""
+"""The `flowscore` command. It parses, calls the library, and prints."""
 
 import sys
 
@@ -7,7 +7,7 @@ def main(arguments: "list[str] | None" = None) -> int:
     """Returns 0; 1 if an input is bad or a run failed; 2 for a usage error; 130 after Ctrl-C."""
     try:
         # Nothing is imported before this, where Ctrl-C would end in a traceback.
-        from flowscore.cli._main import guarded
+        from flowscore.cli.launcher import guarded
 
         return guarded(sys.argv[1:] if arguments is None else arguments)
     except KeyboardInterrupt:

@@ -1,15 +1,11 @@
 """The benchmarks that flowscore knows: one module each, imported when it is needed."""
 
-from __future__ import annotations
-
-from collections.abc import Iterable
+import os
 from functools import cache
 from importlib import import_module
 
-from flowscore.datasets.base import Dataset
-from flowscore.options import check_choice
-
-__all__ = ["DATASETS", "Dataset", "benchmarks", "get", "names"]
+from flowscore.datasets.base import Dataset as Dataset, Submission
+from flowscore.options import Words, check_choice, words
 
 # Each dataset's name, and its module. The class is that name with a capital.
 DATASETS = {
@@ -23,6 +19,7 @@ DATASETS = {
     "hd1k": "hd1k",
     "generic": "generic",
 }
+SERVERS = ("sintel", "kitti2012", "kitti2015", "middlebury", "spring")
 
 
 def get(name: str, split: str | None = None) -> Dataset:
@@ -38,10 +35,21 @@ def _made(name: str, split: str | None) -> Dataset:
 
 def benchmarks() -> list[type[Dataset]]:
     """All but the generic one."""
-    return [type(get(name)) for name in DATASETS if name != "generic"]
+    return [type(dataset) for dataset in map(get, DATASETS) if dataset.is_benchmark]
 
 
-def names(given: str | Iterable[str] | None) -> list[str]:
-    """Checks a list of datasets' names. A string may list them with commas, and `none` lists nothing."""
-    entries = [given] if isinstance(given, str) else given or ()
-    return sorted({get(name.strip()).name for entry in entries for name in entry.split(",") if name != "none"})
+def server(name: str) -> tuple[Dataset, Submission]:
+    check_choice("dataset", name, SERVERS)
+    rules = get(name).submission()
+    assert rules is not None
+    return get(name), rules
+
+
+def is_doubled(path: str) -> bool:
+    """Whether a file is in the format of a dataset whose ground truth has four vectors for each predicted one."""
+    return any(one.doubled and path.lower().endswith(os.path.splitext(one.layout)[1]) for one in benchmarks())
+
+
+def names(given: Words | None) -> list[str]:
+    """Checks a list of datasets' names, in which `none` lists nothing."""
+    return sorted({get(name).name for name in words(given) if name != "none"})

@@ -1,13 +1,14 @@
 """What a benchmark tells flowscore: its layout, its frame ids, its regions, its averaging and its server's rules."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import replace
 from functools import cached_property
 from typing import ClassVar, Literal, NamedTuple
 
+from flowscore import _native
 from flowscore.errors import OptionError
-from flowscore.options import Checked, check_choice
+from flowscore.options import check_choice
+from flowscore.settings import Settings
 from flowscore.tallies import Metric, error, rate
 
 Fields = Mapping[str, str]
@@ -74,6 +75,8 @@ class Dataset:
     title: ClassVar[str]
     splits: ClassVar[Mapping[str, str]] = {"train": "train"}
     """Each name that a split with public ground truth goes by, and its own. The first is the default."""
+    is_benchmark: ClassVar[bool] = True
+    """Whether its frames, units and encoding are known, as opposed to whatever lies on disk."""
 
     folder: ClassVar[str] = ""
     """A regular expression for the end of the path of a folder with ground truth. What precedes it is the root."""
@@ -82,7 +85,7 @@ class Dataset:
     file: ClassVar[str] = ""
     """A regular expression for a ground-truth file's name, without the extension."""
     layout: ClassVar[str] = ""
-    """The same for people."""
+    """The same for people, with the format that the download has."""
     prediction: ClassVar[str] = ""
     """A regular expression for the end of a prediction's path, without the extension."""
     passes: ClassVar[tuple[str, ...]] = ()
@@ -107,12 +110,15 @@ class Dataset:
 
     rule: ClassVar[str] = "paper"
     holes: ClassVar[str] = "error"
+    encoding: ClassVar[str | None] = "kitti"
     aee_per_image: ClassVar[bool] = False
     fl_per_image: ClassVar[bool] = False
     aee_label: ClassVar[str] = "AEE"
     fl_label: ClassVar[str] = "Fl-all"
     headline: ClassVar[tuple[str, ...]] = ("aee", "fl_all")
     """The keys of the leaderboard's main columns, in its order."""
+    usual: ClassVar[tuple[str, ...]] = ("aee",)
+    """The keys that papers print."""
     row_for_each_frame: ClassVar[bool] = False
 
     # What the core counts besides the common columns.
@@ -132,22 +138,37 @@ class Dataset:
             raise OptionError(f"split {choices} for {self.title}, not {split!r}")
         self.split = self.splits[split] if split else next(iter(self.splits.values()), "")
 
-    def completed(self, options: Checked) -> Checked:
-        """`options` with the dataset, the split and the rule filled in."""
+    def resolve(self, settings: Settings) -> Settings:
+        """`settings` with what this dataset decides."""
+        images, part = self.renderings.get(settings.images or "", settings.images), settings.sintel_pass
         for option, fits in (("sintel_pass", self.passes), ("exclude_invalid", self.invalid)):
-            if option in options and not fits:
+            if getattr(settings, option) and not fits:
                 raise OptionError(f"{option} is for Sintel, but the dataset is {self.title}")
-        if "images" in options:
-            if len(self.image_folders) < 2 and options["images"] not in self.image_folders:
-                raise OptionError(f"images has no meaning for {self.title}, which has no choice of images")
-            check_choice(
-                "images", images := self.renderings.get(options["images"], options["images"]), self.image_folders
-            )
-            if self.passes and options.get("sintel_pass", images) != images:
-                raise OptionError(f"images is {images}, but sintel_pass is {options['sintel_pass']}")
-            options = {name: value for name, value in options.items() if name != "images"}
-            options["sintel_pass" if self.passes else "images"] = images
-        return {"rule": self.rule, **options, "dataset": self.name, "split": self.split}
+        if images and len(self.image_folders) < 2 and images not in self.image_folders:
+            raise OptionError(f"images has no meaning for {self.title}, which has no choice of images")
+        if images:
+            check_choice("images", images, self.image_folders)
+        if images and self.passes:
+            if part not in (None, images):
+                raise OptionError(f"images is {images}, but sintel_pass is {part}")
+            images, part = None, images
+        own = replace(
+            settings, dataset=self.name, split=self.split, dataset_holes=self.holes, dataset_encoding=self.encoding
+        )
+        return replace(own, rule=settings.rule or self.rule, images=images, sintel_pass=part)
+
+    def rendering(self, settings: Settings) -> str:
+        """Which of `renderings` the images are, if that is known."""
+        return next((name for name, images in self.renderings.items() if images == settings.images), "")
+
+    def spec(self, settings: Settings, masks: list[str], with_noc: bool) -> tuple[_native.Spec, list[str]]:
+        """What the core is to count, and the names of the columns that it then gives."""
+        spec = _native.Spec(self, settings.rule or self.rule, masks, settings.max_flow)
+        return spec, [prefix + name for prefix in ("", "noc.")[: 1 + with_noc] for name in spec.columns()]
+
+    @property
+    def label(self) -> str:
+        return f"{self.title} ({self.split})" if self.is_benchmark else "generic ground truth"
 
     def recognises(self, clues: Clues) -> Verdict:
         """Whether frames in the right layout are this dataset's."""

@@ -1,7 +1,5 @@
 """FlyingChairs (Dosovitskiy et al., ICCV 2015)."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 
 from flowscore.datasets.base import Clues, Dataset, Fields, Verdict, number

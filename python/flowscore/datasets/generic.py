@@ -1,14 +1,13 @@
 """Any other tree of flow files. A frame's id is its relative path without the extension."""
 
-from __future__ import annotations
-
 from flowscore.datasets.base import Dataset, Fields
 
 
 class Generic(Dataset):
     name, title = "generic", "generic"
     splits = {}
-    compares_ranges = True
+    is_benchmark, encoding, compares_ranges = False, None, True
+    usual = ("aee", "fl_all")
 
     def frame_id(self, fields: Fields) -> str:
         return "/".join(fields[name] for name in ("scene", "frame") if name in fields)

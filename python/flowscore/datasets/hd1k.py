@@ -1,7 +1,5 @@
 """HD1K (Kondermann et al., CVPR Workshops 2016)."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 
 from flowscore.datasets.base import Clues, Dataset, Fields, Verdict, number
@@ -22,7 +20,7 @@ class Hd1k(Dataset):
     prediction = file
     image_folders = ("hd1k_input/image_2",)
     aee_per_image = compares_ranges = True
-    aee_label = "EPE"
+    aee_label, usual = "EPE", ("aee", "fl_all")
 
     def recognises(self, clues: Clues) -> Verdict:
         return "maybe" if clues.renamed and clues.first() == ("png", *SIZE) else super().recognises(clues)

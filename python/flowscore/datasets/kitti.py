@@ -1,7 +1,5 @@
 """KITTI 2012 (Geiger, Lenz and Urtasun, CVPR 2012) and KITTI 2015 (Menze and Geiger, CVPR 2015)."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Collection
 from typing import ClassVar
@@ -104,7 +102,7 @@ class Kitti2015(Kitti):
     image_folders = ("image_2",)
     masks = (Mask("foreground", "obj_map/{id}"),)
     noc_is_masked = True
-    aee_label = "EPE"
+    aee_label, usual = "EPE", ("aee", "fl_all")
     headline = ("fl_bg", "fl_fg", "fl_all", "density", "aee")
 
     def submission(self) -> Submission:

@@ -1,7 +1,5 @@
 """Middlebury (Baker, Scharstein, Lewis, Roth, Black and Szeliski, IJCV 2011). A frame's id is its sequence."""
 
-from __future__ import annotations
-
 from flowscore.datasets.base import Clues, Dataset, Fields, Submission, Verdict
 from flowscore.tallies import Metric, rate
 

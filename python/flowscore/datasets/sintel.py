@@ -1,7 +1,5 @@
 """MPI-Sintel (Butler, Wulff, Stanley and Black, ECCV 2012)."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 
 from flowscore.datasets.base import Clues, Dataset, Fields, Mask, Submission, Verdict, number

@@ -1,7 +1,5 @@
 """Spring (Mehl, Schmalfuss, Jahedi, Nalivayko and Bruhn, CVPR 2023)."""
 
-from __future__ import annotations
-
 from collections.abc import Collection
 
 from flowscore.datasets.base import Dataset, Fields, Mask, Submission, number
@@ -56,7 +54,7 @@ class Spring(Dataset):
     scenes_in_root = compares_ranges = True
     doubled = speeds = wauc = True
     aee_label, fl_label = "EPE", "Fl"
-    headline = ("bad_1px", "aee", "fl_all", "wauc")
+    headline = usual = ("bad_1px", "aee", "fl_all", "wauc")
 
     def owns(self, frame: str) -> bool:
         return frame[:4] in TRAINING

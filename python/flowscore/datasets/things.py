@@ -1,7 +1,5 @@
 """FlyingThings3D (Mayer et al., CVPR 2016)."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterable
 
 from flowscore.datasets.base import Dataset, Fields, number

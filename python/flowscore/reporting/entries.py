@@ -1,20 +1,18 @@
 """One method's figures on one split and pass, and what decides whether they may be set against another's."""
 
-from __future__ import annotations
-
 import fnmatch
 import posixpath
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from flowscore import datasets
-from flowscore._text import in_part, some
-from flowscore.datasets.generic import Generic
+from flowscore._util.text import in_part, some
 from flowscore.errors import OptionError
-from flowscore.result import Result
+from flowscore.options import Words
+from flowscore.results.result import Result
 from flowscore.tallies import Metric
 
-TrainedOn = str | Iterable[str] | Mapping[str, str | Iterable[str]] | None
+TrainedOn = Words | Mapping[str, Words] | None
 """`DATASET` for every result, or `NAME=DATASET` for the methods that a name or a glob picks, or a dict of those."""
 
 HELD_OUT = ("val", "test")
@@ -32,6 +30,10 @@ class Subset(NamedTuple):
     """The rendering, on a dataset that has a run for each."""
 
     @property
+    def benchmark(self) -> datasets.Dataset:
+        return datasets.get(self.dataset)
+
+    @property
     def title(self) -> str:
         """Without the split."""
         rendering = "(pass not stated)" if self.lacks_pass else self.part or self.images
@@ -39,21 +41,20 @@ class Subset(NamedTuple):
 
     @property
     def source(self) -> str:
-        return self.folder or datasets.get(self.dataset).title
+        return self.folder or self.benchmark.title
 
     @property
     def lacks_pass(self) -> bool:
-        dataset = datasets.get(self.dataset)
-        return bool(dataset.passes or dataset.renderings) and not (self.part or self.images)
+        return bool(self.benchmark.passes or self.benchmark.renderings) and not (self.part or self.images)
 
     @property
     def label(self) -> str:
-        return f"{self.title} ({self.split})" if self.split else self.folder or "generic ground truth"
+        return f"{self.title} ({self.split})" if self.split else self.folder or self.benchmark.label
 
     @property
     def anonymous(self) -> bool:
         """Whether it is the only generic ground truth, and so has no name worth a heading."""
-        return self.dataset == Generic.name and not self.folder and not self.split
+        return not self.benchmark.is_benchmark and not self.folder and not self.split
 
     def key(self, metric: str) -> str:
         """A metric's key in `Result.metrics`."""
@@ -108,7 +109,7 @@ class Entry(NamedTuple):
     @property
     def official(self) -> bool:
         """Whether it covers the whole split, with the benchmark's own rule and pixels."""
-        narrowed = not self.result.settings.keys().isdisjoint(("exclude_invalid", "max_flow"))
+        narrowed = self.result.settings.exclude_invalid or self.result.settings.max_flow
         return not self.partial and not narrowed and self.result.rule == self.result.benchmark.rule
 
     def value(self, key: str) -> float | None:
@@ -169,17 +170,13 @@ def subsets_of(results: Sequence[Result]) -> list[list[Subset]]:
     """For each result, its parts. Copies of a generic ground truth go by the name of the first."""
     folders: dict[tuple[str, ...], str] = {}
     for result in results:
-        if result.dataset == Generic.name:
+        if not result.benchmark.is_benchmark:
             folders.setdefault(tuple(result.fingerprints.values()), posixpath.basename(result.gt or ""))
     if len(set(folders.values())) == 1:
         folders.clear()
 
-    def folder(result: Result) -> str:
-        return folders.get(tuple(result.fingerprints.values()), "") if result.dataset == Generic.name else ""
+    def subset(result: Result, part: str) -> Subset:
+        folder = "" if result.benchmark.is_benchmark else folders.get(tuple(result.fingerprints.values()), "")
+        return Subset(result.dataset, result.split, part, folder, result.benchmark.rendering(result.settings))
 
-    def images(result: Result) -> str:
-        return next(
-            (name for name, one in result.benchmark.renderings.items() if one == result.options.get("images")), ""
-        )
-
-    return [[Subset(one.dataset, one.split, part, folder(one), images(one)) for part in one.tallies] for one in results]
+    return [[subset(result, part) for part in result.tallies] for result in results]

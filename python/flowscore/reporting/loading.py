@@ -1,15 +1,13 @@
 """From the RESULT arguments that a user gives to a list of results."""
 
-from __future__ import annotations
-
 import glob
 import os
 from collections.abc import Iterable, Iterator
 
-from flowscore._text import natural
+from flowscore._util.text import natural
 from flowscore.errors import MismatchError, NotFoundError, OptionError
 from flowscore.options import Path
-from flowscore.result import Result
+from flowscore.results.result import Result
 
 Results = Result | Path | Iterable["Results"]
 """A result, a saved one, a folder or a glob of saved ones, or a list of any of these."""

@@ -1,12 +1,17 @@
 //! Scoring arrays.
 
 use crate::{
-    borrow::{Loan, Numpy, filled},
+    borrow::{BorrowedArray, Numpy, filled},
     choices::{Choice, Threads, layouts, limit},
     errors::OrRaise,
     wait::polling,
 };
-use flowscore_core::{Result, arrays::Pair, field::Field, kernel::Rule, simd::Real, tally};
+use flowscore_core::{
+    Result,
+    kernel::{Rule, simd::Real},
+    layout::Field,
+    score::{arrays::Pair, tally},
+};
 use pyo3::{prelude::*, types::PyBytes};
 
 /// Borrows a prediction, its ground truth and its mask, checks their shapes with `fits`, and calls `work`.
@@ -18,7 +23,8 @@ fn with_pair<R>(
     work: impl FnOnce(Pair) -> PyResult<R>,
 ) -> PyResult<R> {
     let [pred_layout, gt_layout] = layouts(layout)?;
-    let (pred, gt, valid) = (Loan::of(pred)?, Loan::of(gt)?, valid.map(Loan::of).transpose()?);
+    let (pred, gt, valid) =
+        (BorrowedArray::of(pred)?, BorrowedArray::of(gt)?, valid.map(BorrowedArray::of).transpose()?);
     let (pred, gt) = (pred.flow("pred", pred_layout)?, gt.flow("gt", gt_layout)?);
     fits(&pred, &gt).or_raise()?;
     let valid = valid.as_ref().map(|valid| valid.mask("valid", &pred)).transpose()?;
@@ -102,11 +108,11 @@ impl Spec {
     ) -> PyResult<Bound<'py, PyBytes>> {
         let fits = if self.doubled { Field::check_doubled } else { Field::check_same_shape };
         let rows = with_pair((pred, gt, valid), layout, threads, fits, |pair| {
-            let loans = masks.iter().map(Loan::of).collect::<PyResult<Vec<_>>>()?;
-            let masks = loans.iter().zip(&self.spec.masks).map(|(loan, name)| loan.mask(name, &pair.pred));
+            let arrays = masks.iter().map(BorrowedArray::of).collect::<PyResult<Vec<_>>>()?;
+            let masks = arrays.iter().zip(&self.spec.masks).map(|(array, name)| array.mask(name, &pair.pred));
             let masks = masks.collect::<PyResult<Vec<_>>>()?;
-            let excluded = excluded.map(Loan::of).transpose()?;
-            let excluded = excluded.as_ref().map(|loan| loan.mask("occluded", &pair.pred)).transpose()?;
+            let excluded = excluded.map(BorrowedArray::of).transpose()?;
+            let excluded = excluded.as_ref().map(|array| array.mask("occluded", &pair.pred)).transpose()?;
             let pair = Pair { excluded, ..pair };
             polling(pred.py(), |progress| pair.tally(&self.spec, &masks, progress))
         })?;

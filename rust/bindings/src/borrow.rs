@@ -1,17 +1,14 @@
 //! NumPy arrays as the core sees them. Nothing is copied.
 
 use crate::errors::{OrRaise, raise};
-use flowscore_core::{
-    field::{Array, Field, Layout},
-    view::{Sample, View},
-};
+use flowscore_core::layout::{Array, Field, Layout, Sample, View};
 use numpy::{Element, PyArrayDyn, PyUntypedArray, npyffi::_PyArray_GET_ITEM_DATA, prelude::*};
 use pyo3::{prelude::*, sync::PyOnceLock};
 
 pub type Numpy<'py> = Bound<'py, PyUntypedArray>;
 
 /// The memory of an array, which stays alive while this does.
-pub struct Loan<'a> {
+pub struct BorrowedArray<'a> {
     bytes: &'a [u8],
     origin: isize,
     sample: Sample,
@@ -20,8 +17,8 @@ pub struct Loan<'a> {
     strides: Vec<isize>,
 }
 
-impl<'a> Loan<'a> {
-    /// `flowscore._arrays` has converted whatever is not one of these types.
+impl<'a> BorrowedArray<'a> {
+    /// `flowscore._util.arrays` has converted whatever is not one of these types.
     pub fn of(array: &'a Numpy) -> PyResult<Self> {
         let dtype = array.dtype();
         let sample = match (dtype.kind(), dtype.itemsize()) {

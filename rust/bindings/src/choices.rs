@@ -2,11 +2,11 @@
 
 use crate::errors::raise;
 use flowscore_core::{
-    adjust::{Transform, Unpad},
-    field::Layout,
-    format::{self, Format, Role, png::Encoding},
-    frame::Fill,
+    flow::{Transform, Unpad},
+    format::{self, Role, png::Encoding},
     kernel::Rule,
+    layout::Layout,
+    score::frame::Fill,
 };
 use pyo3::{prelude::*, types::PyString};
 
@@ -37,7 +37,6 @@ choices! {
     "layout": Layout { "hwc" => ChannelsLast, "chw" => ChannelsFirst }
     "encoding": Encoding { "kitti" => Kitti, "dsec" => Dsec, "vkitti2" => VirtualKitti, "tartanair" => TartanAir }
     "role": Role { "truth" => Truth, "prediction" => Prediction, "unknown" => Unknown }
-    "format": Format { "flo" => Flo, "png" => Png, "pfm" => Pfm, "npy" => Npy, "npz" => Npz }
     "holes": Fill { "error" => None, "flagged" => Flagged, "fill" => All }
     "unpad": Unpad { "center" => Center, "end" => End, "kitti" => Kitti }
     "transform": Transform {
@@ -45,7 +44,7 @@ choices! {
     }
 }
 
-/// The attributes of `flowscore._tree.Decoding`.
+/// The attributes of `flowscore.settings.Decoding`.
 #[derive(FromPyObject)]
 pub struct Decoding {
     role: Choice<Role>,

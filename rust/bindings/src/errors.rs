@@ -30,7 +30,7 @@ pub fn exception(error: Error) -> PyErr {
         Fault::Io(cause) => return file_error(&error, cause),
         Fault::Format(_) => "FormatError",
         Fault::Shape(_) => "ShapeError",
-        Fault::Mask(_) => "InputError",
+        Fault::NotBinary(_) => "InputError",
         Fault::Holes { .. } => "HoleError",
         Fault::MissingLibrary(_) => "MissingExtraError",
         Fault::Callback(cause) => {

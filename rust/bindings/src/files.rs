@@ -8,12 +8,13 @@ use crate::{
     wait::{polling, watching},
 };
 use flowscore_core::{
-    Progress, Result, Size, buffer,
-    crew::{Spare, crew},
+    Progress, Result, Size,
     flow::Flow,
-    format::{self, Format, Reading},
+    format::{self, Format, ReadOptions},
     kernel::Extent,
-    pool, source,
+    layout::buffer,
+    parallel::{IdleThreads, on_threads, pool},
+    source,
 };
 use numpy::{PyArray1, PyArrayMethods};
 use pyo3::{prelude::*, types::PyBytes};
@@ -65,14 +66,15 @@ impl Source {
         self.0.is_broken_link(&name)
     }
 
-    /// Which of these members are pictures or masks. One that cannot be read is not; it fails when it is scored.
-    fn pictures(&self, py: Python, names: Vec<OsString>, threads: Threads) -> PyResult<Vec<bool>> {
+    /// Which of these members hold something other than flow. One that cannot be read is not; it fails when it is scored.
+    fn non_flow(&self, py: Python, names: Vec<OsString>, threads: Threads) -> PyResult<Vec<bool>> {
         watching(py, None, |progress| {
             let (found, queue) = (Mutex::new(vec![false; names.len()]), Mutex::new(names.iter().enumerate()));
-            crew(threads.0.min(names.len() / 64), || {
+            on_threads(threads.0.min(names.len() / 64), || {
                 let next = || queue.lock().unwrap().next().filter(|_| progress.check().is_ok());
                 while let Some((index, name)) = next() {
-                    if self.0.with(name, progress, |mut blob| blob.head()).is_ok_and(|head| format::is_picture(&head)) {
+                    if self.0.with(name, progress, |mut blob| blob.head()).is_ok_and(|head| format::is_non_flow(&head))
+                    {
                         found.lock().unwrap()[index] = true;
                     }
                 }
@@ -90,7 +92,7 @@ impl Source {
         threads: Option<Threads>,
     ) -> PyResult<(Bound<'py, PyAny>, &'static str)> {
         let (flow, format) = polling(py, |progress| self.flow(&name, decoding, limit(threads), progress))?;
-        Ok((to_array(py, flow, &self.0.place(&name), limit(threads))?, format.name()))
+        Ok((to_array(py, flow, &self.0.place(&name), limit(threads))?, format))
     }
 
     /// What `read` would give, in a few figures.
@@ -100,7 +102,7 @@ impl Source {
             let Size { width, height } = flow.size();
             let extent = flow.for_one_pass().and_then(|flow| flow.extent(Some(threads.0)));
             let Extent { known, least, greatest, speed_sum } = extent.map_err(|error| error.at(self.0.place(&name)))?;
-            Ok(Facts { format: format.name(), width, height, known, least, greatest, speed_sum })
+            Ok(Facts { format, width, height, known, least, greatest, speed_sum })
         });
         buffer::trim();
         facts
@@ -125,15 +127,15 @@ impl Source {
         decoding: Decoding,
         threads: Option<usize>,
         progress: &Progress,
-    ) -> Result<(Flow, Format)> {
-        let seen = Cell::new(Format::Flo);
-        let admit = &|format, _| {
-            seen.set(format);
+    ) -> Result<(Flow, &'static str)> {
+        let seen = Cell::new("");
+        let admit = &|format: &Format, _| {
+            seen.set(format.name);
             Ok(())
         };
-        let spare = &Spare::new(threads.unwrap_or_else(pool::cores) - 1);
-        let reading = Reading { decoding: &decoding.into(), place: &self.0.place(name), hdf5: &H5py, spare, admit };
-        Ok((self.0.with(name, progress, |blob| format::read(blob, &reading))?, seen.get()))
+        let idle = &IdleThreads::new(threads.unwrap_or_else(pool::cores) - 1);
+        let options = ReadOptions { decoding: &decoding.into(), place: &self.0.place(name), hdf5: &H5py, idle, admit };
+        Ok((self.0.with(name, progress, |blob| format::read(blob, &options))?, seen.get()))
     }
 }
 

@@ -1,16 +1,18 @@
 //! Copying and writing single frames of the caller's.
 
 use crate::{
-    borrow::{Loan, Numpy, filled},
+    borrow::{BorrowedArray, Numpy, filled},
     choices::{Choice, Threads, layouts, limit},
-    draft::Draft,
     errors::OrRaise,
+    files::to_array,
+    pending_file::PendingFile,
 };
 use flowscore_core::{
-    Result, buffer,
-    format::{self, Format, Writing, png::Encoding},
-    pairs::copy_frame,
-    view::View,
+    Result, Size,
+    flow::{Adjust, Flow, Transform},
+    format::{self, FORMATS, WriteOptions, png::Encoding},
+    kernel::pairs::copy_frame,
+    layout::{View, buffer},
 };
 use pyo3::{prelude::*, types::PyBytes};
 
@@ -19,26 +21,27 @@ pub fn with_frame<R: Send>(
     layout: Option<&Bound<PyAny>>,
     work: impl FnOnce(&View) -> Result<R> + Send,
 ) -> PyResult<R> {
-    let loan = Loan::of(flow)?;
-    let view = loan.frame("flow", layouts(layout)?[0])?;
+    let array = BorrowedArray::of(flow)?;
+    let view = array.frame("flow", layouts(layout)?[0])?;
     let outcome = flow.py().detach(|| work(&view));
     buffer::trim();
     outcome.or_raise()
 }
 
-/// Writes a frame into a draft. Returns the number of pixels that were clamped.
+/// Writes a frame into a pending file. Returns the number of pixels that were clamped.
 #[pyfunction]
 pub fn write(
-    draft: &Draft,
+    pending: &PendingFile,
     flow: &Numpy,
     layout: Option<&Bound<PyAny>>,
-    format: Choice<Format>,
+    format: &str,
     encoding: Choice<Encoding>,
     clamp: bool,
     threads: Threads,
 ) -> PyResult<u64> {
-    let writing = Writing { encoding: encoding.0, clamp, threads: threads.0 };
-    with_frame(flow, layout, |view| Ok(draft.with(|draft| format::save(draft, view, format.0, writing))))?
+    let options = WriteOptions { encoding: encoding.0, clamp, threads: threads.0 };
+    let format = FORMATS.iter().find(|one| one.name == format).expect("Python takes the names from this table");
+    with_frame(flow, layout, |view| Ok(pending.with(|pending| format::save(pending, view, format, options))))?
 }
 
 /// A frame as `flowscore.read` would give it, and unknown where `valid` is zero.
@@ -49,13 +52,34 @@ pub fn to_pairs<'py>(
     layout: Option<&Bound<PyAny>>,
     threads: Option<Threads>,
 ) -> PyResult<Bound<'py, PyAny>> {
-    let (py, loan, valid) = (flow.py(), Loan::of(flow)?, valid.map(Loan::of).transpose()?);
-    let field = loan.flow("flow", layouts(layout)?[0])?;
+    let (py, array, valid) = (flow.py(), BorrowedArray::of(flow)?, valid.map(BorrowedArray::of).transpose()?);
+    let field = array.flow("flow", layouts(layout)?[0])?;
     let view = field.single_frame("flow").or_raise()?;
     let valid = valid.as_ref().map(|valid| valid.mask("valid", &field)).transpose()?.map(|valid| valid.frame(0));
     filled::<f32>(py, &[view.grid.size.height, view.grid.size.width, 2], |out| {
         py.detach(|| copy_frame(&view, valid.as_ref(), out.as_chunks_mut().0, limit(threads))).or_raise()
     })
+}
+
+/// A sample of a frame of `width` and `height`, as `--transform` would change it.
+#[pyfunction]
+pub fn transformed<'py>(
+    flow: &Numpy<'py>,
+    steps: Vec<Choice<Transform>>,
+    width: usize,
+    height: usize,
+) -> PyResult<Bound<'py, PyAny>> {
+    let adjust = Adjust { transforms: steps.iter().map(|step| step.0).collect(), ..Adjust::default() };
+    let changed =
+        with_frame(flow, None, |view| adjust.transformed(Flow::copy_of(view, None)?, Size { width, height }))?;
+    to_array(flow.py(), changed, "flow", Some(1))
+}
+
+/// For each pixel of `pred`, the nearest of its four vectors in `gt`, which has twice the size.
+#[pyfunction]
+pub fn scored_truth<'py>(pred: &Numpy<'py>, gt: &Numpy) -> PyResult<Bound<'py, PyAny>> {
+    let [pred_flow, gt] = [pred, gt].map(|flow| with_frame(flow, None, |view| Flow::copy_of(view, None)));
+    to_array(pred.py(), pred_flow?.scored_truth(&gt?, None, None).or_raise()?, "gt", Some(1))
 }
 
 #[pyfunction]

@@ -1,12 +1,12 @@
-//! h5py, by way of `flowscore._hdf5`, as the core's HDF5 library.
+//! h5py, by way of `flowscore.files.hdf5`, as the core's HDF5 library.
 
 use crate::errors::{OrRaise, fault};
 use flowscore_core::{
     Result,
     error::Error,
     format::flo5::{Chunk, Chunks, Dataset, Hdf5},
+    layout::Sample,
     source::Slice,
-    view::Sample,
 };
 use pyo3::{
     prelude::*,
@@ -15,7 +15,7 @@ use pyo3::{
 
 pub struct H5py;
 
-/// Calls `flowscore._hdf5.<function>(read_at, length)`.
+/// Calls `flowscore.files.hdf5.<function>(read_at, length)`.
 fn call<R>(function: &str, file: &Slice, take: impl FnOnce(Bound<PyAny>) -> PyResult<R>) -> Result<R> {
     let (slice, len) = (file.clone(), file.len);
     Python::attach(|py| {
@@ -26,7 +26,7 @@ fn call<R>(function: &str, file: &Slice, take: impl FnOnce(Bound<PyAny>) -> PyRe
                 let bytes = slice.part(range).and_then(|part| part.load()).or_raise()?;
                 Ok::<_, PyErr>(PyBytes::new(arguments.py(), &bytes).unbind())
             })?;
-            take(py.import("flowscore._hdf5")?.call_method1(function, (read_at, len))?)
+            take(py.import("flowscore.files.hdf5")?.call_method1(function, (read_at, len))?)
         };
         call().map_err(|error| fault(py, error))
     })

@@ -12,11 +12,12 @@ use crate::{
 };
 use flowscore_core::{
     Progress, Result,
-    adjust::{Adjust, Transform, Unpad},
-    buffer,
-    flow::Flow,
-    frame::{Column, Files, Fill, Protocol},
-    run::{self, Indexed, Pick, Picked},
+    flow::{Adjust, Flow, Transform, Unpad},
+    layout::buffer,
+    score::{
+        frame::{Column, Files, Fill, Protocol},
+        run::{self, Indexed, Pick, Picked},
+    },
     source,
 };
 use pyo3::{IntoPyObjectExt, prelude::*, types::PyBytes};
@@ -25,12 +26,12 @@ use std::ffi::OsString;
 #[pyclass(frozen, module = "flowscore._native")]
 pub struct Job(run::Job);
 
-/// The attributes of `flowscore._scorer.Reading`.
+/// The attributes of `flowscore.settings.Settings` that say how files are read and altered.
 #[derive(FromPyObject)]
-struct Reading {
-    gt: Decoding,
-    pred: Decoding,
-    holes: Choice<Fill>,
+struct Settings {
+    gt_decoding: Decoding,
+    pred_decoding: Decoding,
+    fill: Choice<Fill>,
     unpad: Option<Choice<Unpad>>,
     transform: Vec<Choice<Transform>>,
     scale: Option<f32>,
@@ -57,16 +58,16 @@ impl Job {
         flows: Vec<Column>,
         masks: Vec<(usize, Column)>,
         excluded: Column,
-        reading: Reading,
+        settings: Settings,
     ) -> Self {
-        let Reading { gt, pred, holes, unpad, transform, scale, resize } = reading;
+        let Settings { gt_decoding, pred_decoding, fill, unpad, transform, scale, resize } = settings;
         let transforms = transform.into_iter().map(|transform| transform.0).collect();
         let protocol = Protocol {
             spec: spec.spec.clone(),
             doubled: spec.doubled,
-            gt: gt.into(),
-            pred: pred.into(),
-            fill: holes.0,
+            gt: gt_decoding.into(),
+            pred: pred_decoding.into(),
+            fill: fill.0,
             adjust: Adjust { unpad: unpad.map(|unpad| unpad.0), transforms, scale, resize },
             hdf5: &H5py,
         };
@@ -85,9 +86,9 @@ impl Job {
         let score = |progress: &Progress| self.0.score_indexed(&runs, threads.0, progress);
         // Starting a thread takes about as long as scoring one frame.
         let is_short = self.0.files.frames() == 1 && tick.is_none();
-        let sheets = if is_short { polling(py, score) } else { watching(py, tick.as_ref(), score)?.or_raise() };
+        let outcomes = if is_short { polling(py, score) } else { watching(py, tick.as_ref(), score)?.or_raise() };
         buffer::trim();
-        sheets?.into_iter().map(|rows| rows_or_error(py, rows)).collect()
+        outcomes?.into_iter().map(|rows| rows_or_error(py, rows)).collect()
     }
 
     /// For each stream, its failure, or the name and outcome of each member that was picked.
@@ -98,13 +99,13 @@ impl Job {
         threads: Threads,
         tick: Option<Py<PyAny>>,
     ) -> PyResult<Vec<Py<PyAny>>> {
-        let ask = |pick: &Py<PyAny>, name: &str, picture: bool| {
+        let ask = |pick: &Py<PyAny>, name: &str, non_flow: bool| {
             Python::attach(|py| {
-                pick.call1(py, (name, picture)).and_then(|frame| frame.extract(py)).map_err(|error| fault(py, error))
+                pick.call1(py, (name, non_flow)).and_then(|frame| frame.extract(py)).map_err(|error| fault(py, error))
             })
         };
         let picks: Vec<_> =
-            streams.iter().map(|(_, pick)| move |name: &str, picture| ask(pick, name, picture)).collect();
+            streams.iter().map(|(_, pick)| move |name: &str, non_flow| ask(pick, name, non_flow)).collect();
         let streams = streams.iter().zip(&picks).map(|((source, _), pick)| match &*source.get().0 {
             source::Source::Stream(stream) => Ok((stream, pick as Pick)),
             _ => Err(raise("InputError", "only a compressed tar is read as a stream")),

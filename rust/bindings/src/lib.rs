@@ -3,27 +3,27 @@
 mod arrays;
 mod borrow;
 mod choices;
-mod draft;
 mod errors;
 mod files;
 mod frames;
 mod hdf5;
 mod job;
+mod pending_file;
 mod pictures;
 mod wait;
 
 #[pyo3::pymodule]
 mod _native {
-    use flowscore_core::{colour, pool, simd};
+    use flowscore_core::{colour, format::FORMATS, kernel::simd, parallel::pool};
     use pyo3::prelude::*;
 
     #[pymodule_export]
     use crate::{
         arrays::{Spec, epe_map, score},
-        draft::{Draft, Lock},
         files::{Facts, Source, list_folder},
-        frames::{deflate_chunk, to_pairs, write},
+        frames::{deflate_chunk, scored_truth, to_pairs, transformed, write},
         job::Job,
+        pending_file::{Lock, PendingFile},
         pictures::{encode_picture, paint_errors, paint_flow, top_speed},
     };
 
@@ -36,6 +36,12 @@ mod _native {
     #[pyfunction]
     fn find_numpy(py: Python) -> PyResult<()> {
         numpy::get_array_module(py).map(drop)
+    }
+
+    /// Each format's extension, whether the core writes it, and whether its files may hold something other than flow.
+    #[pyfunction]
+    fn formats() -> Vec<(&'static str, bool, bool)> {
+        FORMATS.iter().map(|format| (format.name, format.write.is_some(), format.is_non_flow.is_some())).collect()
     }
 
     #[pyfunction]

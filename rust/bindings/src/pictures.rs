@@ -1,25 +1,25 @@
 //! Pictures of flow and of errors.
 
 use crate::{
-    borrow::{Loan, Numpy, filled},
+    borrow::{BorrowedArray, Numpy, filled},
     choices::layouts,
     errors::OrRaise,
 };
-use flowscore_core::{Size, colour, field::Field, format::png::write_rgb8};
+use flowscore_core::{Size, colour, format::png::write_rgb8, layout::Field};
 use numpy::{PyReadonlyArray3, PyUntypedArrayMethods};
 use pyo3::prelude::*;
 
 #[pyfunction]
 pub fn top_speed(flow: &Numpy, layout: Option<&Bound<PyAny>>) -> PyResult<f32> {
-    let loan = Loan::of(flow)?;
-    let view = loan.frame("flow", layouts(layout)?[0])?;
+    let array = BorrowedArray::of(flow)?;
+    let view = array.frame("flow", layouts(layout)?[0])?;
     Ok(flow.py().detach(|| colour::top_speed(&view, None)))
 }
 
 #[pyfunction]
 pub fn paint_flow<'py>(flow: &Numpy<'py>, scale: f32, layout: Option<&Bound<PyAny>>) -> PyResult<Bound<'py, PyAny>> {
-    let (py, loan) = (flow.py(), Loan::of(flow)?);
-    let view = loan.frame("flow", layouts(layout)?[0])?;
+    let (py, array) = (flow.py(), BorrowedArray::of(flow)?);
+    let view = array.frame("flow", layouts(layout)?[0])?;
     filled::<u8>(py, &[view.grid.size.height, view.grid.size.width, 3], |out| {
         py.detach(|| colour::paint_flow(&view, scale, out.as_chunks_mut().0, None));
         Ok(())
@@ -35,7 +35,8 @@ pub fn paint_errors<'py>(
     layout: Option<&Bound<PyAny>>,
 ) -> PyResult<Bound<'py, PyAny>> {
     let (py, [pred_layout, gt_layout]) = (pred.py(), layouts(layout)?);
-    let (pred, gt, occluded) = (Loan::of(pred)?, Loan::of(gt)?, occluded.map(Loan::of).transpose()?);
+    let (pred, gt, occluded) =
+        (BorrowedArray::of(pred)?, BorrowedArray::of(gt)?, occluded.map(BorrowedArray::of).transpose()?);
     let (pred, gt) = (pred.flow("pred", pred_layout)?, gt.flow("gt", gt_layout)?);
     Field::check_same_shape(&pred, &gt).or_raise()?;
     let occluded = occluded.as_ref().map(|mask| mask.mask("occluded", &gt)).transpose()?.map(|mask| mask.frame(0));

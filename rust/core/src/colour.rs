@@ -2,11 +2,15 @@
 
 use crate::{
     Result, Size,
-    kernel::{Extent, angle::atan2, stage::Stage},
-    mask::{band_bits, is_set},
-    pool::{self, by_bands},
-    simd::vectorised,
-    view::{STRIP, View, is_known, strips},
+    kernel::{
+        Extent,
+        angle::atan2,
+        mask::{band_bits, is_set},
+        stage::Stage,
+        vectorised,
+    },
+    layout::{STRIP, View, is_known, strips},
+    parallel::pool::{self, by_bands},
 };
 use std::f32::consts::PI;
 

@@ -18,7 +18,7 @@ pub enum Fault {
     Shape(String),
     /// A mask holds something other than whole numbers.
     #[error("{0}")]
-    Mask(String),
+    NotBinary(String),
     /// The prediction has no value at pixels that are scored.
     #[error(
         "{count} scored pixel(s) are NaN, infinite or unknown, the first at x={x}, y={y}; \

@@ -2,14 +2,14 @@
 
 use flowscore_core::{
     Error, Progress, Result, Size,
-    buffer::Buffer,
-    crew::Spare,
     format::{
-        self, Decoding, Reading, Role,
+        self, Decoding, ReadOptions, Role,
         flo5::{Dataset, Hdf5},
-        png::Mask,
+        png::MaskImage,
     },
-    mask::band_bits,
+    kernel::mask::band_bits,
+    layout::Buffer,
+    parallel::IdleThreads,
     source::{Blob, Slice, Source},
 };
 use libdeflater::{CompressionLvl, Compressor, crc32};
@@ -37,15 +37,15 @@ fn buffer(data: &[u8]) -> Buffer {
 fn decode(blob: Blob) -> Option<Vec<u8>> {
     // As when the ground truth is known: larger frames would only make each try slow.
     let admit = &|_, size: Size| if size.pixels() <= 1 << 20 { Ok(()) } else { Err(Error::format("large")) };
-    let spare = &Spare::new(0);
+    let idle = &IdleThreads::new(0);
     let decoding = &Decoding { role: Role::Unknown, encoding: None, option: String::new(), valid: None };
-    let reading = Reading { decoding, place: "", hdf5: &NoHdf5, spare, admit };
-    Some(format::read(blob, &reading).ok()?.to_pairs().ok()?.to_vec())
+    let options = ReadOptions { decoding, place: "", hdf5: &NoHdf5, idle, admit };
+    Some(format::read(blob, &options).ok()?.to_pairs().ok()?.to_vec())
 }
 
 /// Reads a file from memory and as a stream, which must agree.
 fn flow(file: &[u8]) {
-    format::is_picture(file);
+    format::is_non_flow(file);
     let streamed = decode(Blob::Stream { len: file.len() as u64, head: Vec::new(), rest: &mut io::Cursor::new(file) });
     assert!(decode(Blob::Plain(Slice::of_memory(buffer(file)))) == streamed);
 }
@@ -78,7 +78,7 @@ pub fn png(data: &[u8]) {
     let Some(&[_, _, _, width, _, _, _, height]) = file.get(16..24) else { return };
     let whole = Size { width: width.into(), height: height.into() };
     for size in [whole, whole.halved()] {
-        if let Ok(mask) = Mask::read(Blob::Memory(buffer(&file)), size, 2, true) {
+        if let Ok(mask) = MaskImage::read(Blob::Memory(buffer(&file)), size, 2, true) {
             assert!(size.bands().all(|pixels| band_bits(&mask.view(), &pixels).is_ok()));
         }
     }

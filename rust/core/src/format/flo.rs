@@ -1,12 +1,12 @@
 //! Middlebury `.flo`: the tag `PIEH`, width and height as int32, then u and v of each pixel as float32.
 
-use super::{Admit, check_length, write_pairs};
+use super::{Admit, ReadOptions, WriteOptions, check_length, write_pairs};
 use crate::{
     Result, Size,
     error::ensure,
     flow::Flow,
+    layout::{Grid, Sample, View},
     source::Blob,
-    view::{Grid, Sample, View},
 };
 use std::io::Write;
 
@@ -14,7 +14,7 @@ const HEADER: u64 = 12;
 /// What Middlebury's code writes for unknown flow.
 const UNKNOWN: f32 = 1e10;
 
-pub fn read(blob: Blob, head: &[u8], admit: Admit) -> Result<Flow> {
+pub fn read(blob: Blob, head: &[u8], _: &ReadOptions, admit: Admit) -> Result<Flow> {
     let len = blob.size();
     ensure!(len >= HEADER, "the file is cut short: it has {len} bytes, and the header alone needs {HEADER}");
     let [_, width, height] = bytemuck::pod_read_unaligned::<[i32; 3]>(&head[..12]);
@@ -32,8 +32,8 @@ pub fn read(blob: Blob, head: &[u8], admit: Admit) -> Result<Flow> {
     Flow::stored(blob, Grid::interleaved(Sample::F32, size, 2).moved(HEADER as isize))
 }
 
-pub fn write(out: &mut dyn Write, flow: &View) -> Result<()> {
+pub fn write(out: &mut dyn Write, flow: &View, _: WriteOptions) -> Result<u64> {
     let Size { width, height } = flow.grid.size;
     out.write_all([*b"PIEH", (width as i32).to_le_bytes(), (height as i32).to_le_bytes()].as_flattened())?;
-    write_pairs(out, flow, UNKNOWN)
+    write_pairs(out, flow, UNKNOWN).map(|()| 0)
 }

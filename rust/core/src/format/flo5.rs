@@ -2,18 +2,20 @@
 //!
 //! An HDF5 library says where the chunks are. They are inflated here, outside that library's lock.
 
-use super::{Admit, Reading, Role, validity};
+use super::{Admit, ReadOptions, Role, validity};
 use crate::{
     Error, Result, Size,
-    buffer::Buffer,
-    crew::Spare,
-    deflate::{deflate, inflate},
     error::ensure,
-    field::tuple,
     flow::Flow,
-    source::Slice,
-    view::{BAND, Grid, Sample},
+    layout::{BAND, Buffer, Grid, Sample, tuple},
+    parallel::IdleThreads,
+    source::{
+        Blob, Slice,
+        deflate::{deflate, inflate},
+    },
 };
+
+pub const TAG: &[u8] = b"\x89HDF";
 
 pub trait Hdf5: Sync {
     fn describe(&self, file: &Slice) -> Result<Dataset>;
@@ -48,15 +50,16 @@ pub fn with_user_block(file: Slice) -> Result<Option<Slice>> {
     let mut signature = [0; 4];
     for offset in (9..63).map(|power| 1 << power).take_while(|offset| offset + 4 <= file.len) {
         file.fill(offset, &mut signature)?;
-        if signature == *b"\x89HDF" {
+        if signature == TAG {
             return Ok(Some(file));
         }
     }
     Ok(None)
 }
 
-pub fn read(file: Slice, reading: &Reading, admit: Admit) -> Result<Flow> {
-    let Reading { hdf5, spare, decoding, .. } = *reading;
+pub fn read(blob: Blob, _: &[u8], options: &ReadOptions, admit: Admit) -> Result<Flow> {
+    let file = blob.into_slice()?;
+    let ReadOptions { hdf5, idle, decoding, .. } = *options;
     let dataset = hdf5.describe(&file)?;
     let beside: Vec<&str> = dataset.beside.iter().map(String::as_str).collect();
     ensure!(
@@ -72,7 +75,7 @@ pub fn read(file: Slice, reading: &Reading, admit: Admit) -> Result<Flow> {
     let fitting =
         |chunks: &Chunks| chunks.shape.iter().zip([height, width, 2]).all(|(len, most)| (1..=most).contains(len));
     match dataset.chunks.filter(fitting) {
-        Some(chunks) => assemble(&file, size, chunks, spare),
+        Some(chunks) => assemble(&file, size, chunks, idle),
         None => {
             let mut pairs = Buffer::new(8 * size.pixels())?;
             hdf5.read(&file, &mut pairs)?;
@@ -82,7 +85,7 @@ pub fn read(file: Slice, reading: &Reading, admit: Admit) -> Result<Flow> {
 }
 
 /// The frame is planar if a chunk holds one channel and interleaved if it holds both, so rows are copied whole.
-fn assemble(file: &Slice, size: Size, mut chunks: Chunks, spare: &Spare) -> Result<Flow> {
+fn assemble(file: &Slice, size: Size, mut chunks: Chunks, idle: &IdleThreads) -> Result<Flow> {
     let [rows, columns, channels] = chunks.shape;
     let grid =
         if channels == 1 { Grid::planar(chunks.sample, size) } else { Grid::interleaved(chunks.sample, size, 2) };
@@ -96,10 +99,10 @@ fn assemble(file: &Slice, size: Size, mut chunks: Chunks, spare: &Spare) -> Resu
     ensure!(complete && in_place, "the HDF5 file is damaged: its chunks do not cover the dataset");
 
     let mut frame = Buffer::new(size.pixels() * 2 * chunks.sample.bytes())?;
-    let shelves: Vec<&mut [u8]> =
+    let chunk_rows: Vec<&mut [u8]> =
         frame.chunks_mut(size.height * row).flat_map(|plane| plane.chunks_mut(rows * row)).collect();
     let outcomes =
-        spare.map(size.pixels() / BAND, shelves.into_iter().zip(chunks.list.chunks(across)), |(shelf, list)| {
+        idle.map(size.pixels() / BAND, chunk_rows.into_iter().zip(chunks.list.chunks(across)), |(chunk_row, list)| {
             let mut inflated = Buffer::new(rows * columns * pixel)?;
             for chunk in list {
                 let packed = file.part(chunk.offset..chunk.offset.saturating_add(chunk.len))?.load()?;
@@ -109,7 +112,7 @@ fn assemble(file: &Slice, size: Size, mut chunks: Chunks, spare: &Spare) -> Resu
                     chunk.corner
                 );
                 let (start, len) = (chunk.corner[1] * pixel, columns.min(size.width - chunk.corner[1]) * pixel);
-                for (to, from) in shelf.chunks_mut(row).zip(inflated.chunks(columns * pixel)) {
+                for (to, from) in chunk_row.chunks_mut(row).zip(inflated.chunks(columns * pixel)) {
                     to[start..start + len].copy_from_slice(&from[..len]);
                 }
             }

@@ -11,41 +11,58 @@ mod validity;
 
 use crate::{
     Error, Result, Size,
-    buffer::Buffer,
-    crew::Spare,
-    draft::Draft,
     error::ensure,
     flow::Flow,
-    kernel::stage::Stage,
-    pairs::{all_known, copy_band},
-    simd::vectorised,
+    kernel::{
+        pairs::{all_known, copy_band},
+        stage::Stage,
+        vectorised,
+    },
+    layout::{BAND, Buffer, Grid, STRIP, View, strips},
+    parallel::IdleThreads,
+    pending_file::PendingFile,
     source::Blob,
-    view::{BAND, Grid, STRIP, View, strips},
 };
 use std::io::Write;
 
 #[cfg(target_endian = "big")]
 compile_error!("the formats are read as a little-endian machine stores numbers");
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Format {
-    Flo,
-    Png,
-    Pfm,
-    Npy,
-    Npz,
-    Flo5,
+/// What is known about one format.
+pub struct Format {
+    /// The usual extension.
+    pub name: &'static str,
+    /// What a file may start with.
+    tags: &'static [&'static [u8]],
+    read: fn(Blob, &[u8], &ReadOptions, Admit) -> Result<Flow>,
+    /// Returns the number of pixels that were clamped. None for HDF5, which is written by its own library.
+    pub write: Option<Writer>,
+    /// The least that a written file holds for each pixel.
+    least_bytes: u64,
+    /// For a format in which tools also save pictures, depth or masks: whether a file that starts so is one of those.
+    pub is_non_flow: Option<fn(&[u8]) -> bool>,
 }
 
+type Writer = fn(&mut dyn Write, &View, WriteOptions) -> Result<u64>;
+
+#[rustfmt::skip]
+pub static FORMATS: [Format; 6] = [
+    Format { name: "flo", tags: &[b"PIEH"], read: flo::read, write: Some(flo::write), least_bytes: 8, is_non_flow: None },
+    Format { name: "png", tags: &[b"\x89PNG"], read: png::read, write: Some(png::write), least_bytes: 0, is_non_flow: Some(png::is_non_flow) },
+    Format { name: "pfm", tags: &[b"PF", b"Pf"], read: pfm::read, write: Some(pfm::write), least_bytes: 12, is_non_flow: Some(pfm::has_one_channel) },
+    Format { name: "npy", tags: &[b"\x93NUMPY"], read: npy::read, write: Some(npy::write), least_bytes: 8, is_non_flow: Some(npy::is_non_flow) },
+    Format { name: "npz", tags: &[b"PK"], read: npz::read, write: Some(npz::write), least_bytes: 8, is_non_flow: None },
+    Format { name: "flo5", tags: &[flo5::TAG], read: flo5::read, write: None, least_bytes: 0, is_non_flow: None },
+];
+
 impl Format {
-    pub fn of(head: &[u8]) -> Result<Self> {
-        let what = match head {
-            [b'P', b'I', b'E', b'H', ..] => return Ok(Self::Flo),
-            [0x89, b'P', b'N', b'G', ..] => return Ok(Self::Png),
-            [b'P', b'F' | b'f', space, ..] if space.is_ascii_whitespace() => return Ok(Self::Pfm),
-            [0x93, b'N', b'U', b'M', b'P', b'Y', ..] => return Ok(Self::Npy),
-            [b'P', b'K', ..] => return Ok(Self::Npz),
-            [0x89, b'H', b'D', b'F', ..] => return Ok(Self::Flo5),
+    fn tagged(head: &[u8]) -> Option<&'static Self> {
+        FORMATS.iter().find(|format| format.tags.iter().any(|tag| head.starts_with(tag)))
+    }
+
+    /// Why a file that has no tag is not flow.
+    fn refusal(head: &[u8]) -> Error {
+        Error::format(match head {
             [] => "the file is empty".into(),
             [b'H', b'E', b'I', b'P', ..] => "this .flo file was written big-endian; the format is little-endian".into(),
             [0x80, 2..=5, ..] => npz::PICKLE.into(),
@@ -60,30 +77,7 @@ impl Format {
                     "not a flow file: it starts with \"{start}\", not with the tag of .flo (\"PIEH\"), PNG, PFM, .npy, .npz or .flo5"
                 )
             }
-        };
-        Err(Error::format(what))
-    }
-
-    /// The least that a written file of this size holds.
-    fn least_bytes(self, size: Size) -> u64 {
-        let per_pixel = match self {
-            Self::Flo | Self::Npy | Self::Npz => 8,
-            Self::Pfm => 12,
-            Self::Png | Self::Flo5 => 0,
-        };
-        per_pixel * size.pixels() as u64
-    }
-
-    /// The usual extension.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Flo => "flo",
-            Self::Png => "png",
-            Self::Pfm => "pfm",
-            Self::Npy => "npy",
-            Self::Npz => "npz",
-            Self::Flo5 => "flo5",
-        }
+        })
     }
 }
 
@@ -110,50 +104,38 @@ pub struct Decoding {
 
 /// How to read one file.
 #[derive(Clone, Copy)]
-pub struct Reading<'a> {
+pub struct ReadOptions<'a> {
     pub decoding: &'a Decoding,
     /// The file's path, which may tell what the bytes do not.
     pub place: &'a str,
     pub hdf5: &'a dyn flo5::Hdf5,
     /// For formats whose parts can be inflated side by side.
-    pub spare: &'a Spare,
+    pub idle: &'a IdleThreads,
     /// Sees the size in the header, and may refuse the file before memory is taken for it.
-    pub admit: &'a dyn Fn(Format, Size) -> Result<()>,
+    pub admit: &'a dyn Fn(&'static Format, Size) -> Result<()>,
 }
 
-pub fn read(mut blob: Blob, reading: &Reading) -> Result<Flow> {
-    let (head, decoding) = (blob.head()?, reading.decoding);
-    let format = match Format::of(&head) {
-        Err(unknown) if reading.place.to_lowercase().ends_with(".flo5") => {
-            blob = Blob::Plain(flo5::with_user_block(blob.into_slice()?)?.ok_or(unknown)?);
-            Format::Flo5
+pub fn read(mut blob: Blob, options: &ReadOptions) -> Result<Flow> {
+    let (head, decoding) = (blob.head()?, options.decoding);
+    let format = match Format::tagged(&head) {
+        Some(format) => format,
+        None if options.place.to_lowercase().ends_with(".flo5") => {
+            blob = Blob::Plain(flo5::with_user_block(blob.into_slice()?)?.ok_or_else(|| Format::refusal(&head))?);
+            Format::tagged(flo5::TAG).expect("it is in the table")
         }
-        format => format?,
+        None => return Err(Format::refusal(&head)),
     };
     if let Some(name) = decoding.valid.as_ref().filter(|name| *name != validity::NONE) {
-        ensure!(format == Format::Npz, "--valid names the array {name:?} of an .npz, but this is a .{}", format.name());
+        ensure!(format.name == "npz", "--valid names the array {name:?} of an .npz, but this is a .{}", format.name);
     }
-    let admit = &|size| (reading.admit)(format, size);
-    match format {
-        Format::Flo => flo::read(blob, &head, admit),
-        Format::Png => png::read_flow(blob, &head, decoding, reading.place, admit),
-        Format::Pfm => pfm::read(blob, &head, admit),
-        Format::Npy => npy::read(blob, &head, admit),
-        Format::Npz => npz::read(blob.into_slice()?, decoding, admit),
-        Format::Flo5 => flo5::read(blob.into_slice()?, reading, admit),
-    }
+    (format.read)(blob, &head, options, &|size| (options.admit)(format, size))
 }
 
 type Admit<'a> = &'a dyn Fn(Size) -> Result<()>;
 
 /// Whether a file is one of those that tools save beside their flow: a picture, a disparity map or a mask.
-pub fn is_picture(head: &[u8]) -> bool {
-    match Format::of(head) {
-        Ok(Format::Png) => png::is_picture(head),
-        Ok(Format::Npy) => npy::is_picture(head),
-        Ok(Format::Pfm) => pfm::has_one_channel(head),
-        _ => false,
-    }
+pub fn is_non_flow(head: &[u8]) -> bool {
+    Format::tagged(head).and_then(|format| format.is_non_flow).is_some_and(|test| test(head))
 }
 
 /// Whether `holds` is true of every value of one channel. It stops at the first that fails, and reads no further.
@@ -175,7 +157,7 @@ fn all_in_channel(flow: &Flow, channel: usize, mut holds: impl FnMut(f32) -> boo
 
 /// How to write flow to a PNG.
 #[derive(Clone, Copy)]
-pub struct Writing {
+pub struct WriteOptions {
     pub encoding: png::Encoding,
     /// Whether flow beyond the encoding's range is clamped, as opposed to refused.
     pub clamp: bool,
@@ -183,23 +165,10 @@ pub struct Writing {
 }
 
 /// Writes one frame, and returns the number of pixels that were clamped.
-pub fn save(draft: &Draft, flow: &View, format: Format, writing: Writing) -> Result<u64> {
+pub fn save(file: &PendingFile, flow: &View, format: &Format, options: WriteOptions) -> Result<u64> {
     let size = Size::claimed(flow.grid.size.width as u64, flow.grid.size.height as u64)?;
-    draft.reserve(format.least_bytes(size));
-    write(&mut draft.file()?, flow, format, writing)
-}
-
-/// HDF5 is written by its own library.
-fn write(out: &mut dyn Write, flow: &View, format: Format, writing: Writing) -> Result<u64> {
-    match format {
-        Format::Png => return png::write_flow(out, flow, writing),
-        Format::Flo => flo::write(out, flow)?,
-        Format::Pfm => pfm::write(out, flow)?,
-        Format::Npy => npy::write(out, flow)?,
-        Format::Npz => npz::write(out, flow)?,
-        Format::Flo5 => return Err(Error::format("HDF5 files are written by the HDF5 library")),
-    }
-    Ok(0)
+    file.reserve(format.least_bytes * size.pixels() as u64);
+    format.write.ok_or_else(|| Error::format("the core does not write this format"))?(&mut file.file()?, flow, options)
 }
 
 /// Writes float32 pairs, with `unknown` in both where the flow is.

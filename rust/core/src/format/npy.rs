@@ -1,13 +1,12 @@
 //! NumPy's `.npy`. Only the header's three plain values are read; nothing is evaluated or unpickled.
 
-use super::{Admit, after_header, all_in_channel, check_length, write_pairs};
+use super::{Admit, ReadOptions, WriteOptions, after_header, all_in_channel, check_length, write_pairs};
 use crate::{
     Error, Result, Size,
     error::ensure,
-    field::tuple,
     flow::Flow,
+    layout::{Grid, Sample, View, tuple},
     source::Blob,
-    view::{Grid, Sample, View},
 };
 use std::io::Write;
 
@@ -80,8 +79,8 @@ impl Header {
             axes[axis].1 = stride as isize;
             stride = stride.saturating_mul(axes[axis].0);
         }
-        let spare = axes.len().saturating_sub(rank);
-        Ok(axes.split_off(axes.iter().take(spare).take_while(|(len, _)| *len == 1).count()))
+        let leading = axes.len().saturating_sub(rank);
+        Ok(axes.split_off(axes.iter().take(leading).take_while(|(len, _)| *len == 1).count()))
     }
 
     fn grid(
@@ -105,14 +104,14 @@ impl Header {
     }
 }
 
-pub fn is_picture(head: &[u8]) -> bool {
+pub fn is_non_flow(head: &[u8]) -> bool {
     Header::parse(head).is_ok_and(|header| {
         matches!(header.shape[..], [_, _] | [(3..), _, 1] | [1, _, (4..)])
             || header.sample().is_ok_and(|one| one == Sample::Whole(1))
     })
 }
 
-pub fn read(blob: Blob, head: &[u8], admit: Admit) -> Result<Flow> {
+pub fn read(blob: Blob, head: &[u8], _: &ReadOptions, admit: Admit) -> Result<Flow> {
     let header = Header::parse(head)?;
     header.floats()?;
     let shape = tuple(&header.shape);
@@ -147,10 +146,10 @@ fn third_is_flags(flow: &Flow) -> Result<bool> {
         && !all_in_channel(flow, 2, |value| value != 0.0)?)
 }
 
-pub fn write(out: &mut dyn Write, flow: &View) -> Result<()> {
+pub fn write(out: &mut dyn Write, flow: &View, _: WriteOptions) -> Result<u64> {
     let Size { width, height } = flow.grid.size;
     let text = format!("{{'descr': '<f4', 'fortran_order': False, 'shape': ({height}, {width}, 2), }}");
     // 10 bytes, the padded text and a line end make 128.
     out.write_all(&[b"\x93NUMPY\x01\x00\x76\x00", format!("{text:117}\n").as_bytes()].concat())?;
-    write_pairs(out, flow, f32::NAN)
+    write_pairs(out, flow, f32::NAN).map(|()| 0)
 }

@@ -1,17 +1,16 @@
 //! NumPy's `.npz`: a zip of named `.npy` arrays.
 
 use super::{
-    Admit, Decoding, npy, swap_bytes,
+    Admit, ReadOptions, WriteOptions, npy, swap_bytes,
     validity::{self, Marks},
 };
 use crate::{
     Error, Result,
-    buffer::Buffer,
     error::ensure,
     flow::Flow,
-    mask::{band_bits, is_set},
-    source::{Archive, Blob, Slice},
-    view::{Grid, View},
+    kernel::mask::{band_bits, is_set},
+    layout::{Buffer, Grid, View},
+    source::{Archive, Blob},
 };
 use std::io::Write;
 
@@ -19,18 +18,18 @@ pub const PICKLE: &str = "this is a pickle or a PyTorch file, which is never unp
 /// The names that mean "the flow" among several arrays. `flow_fwd` is TartanAir's.
 const NAMES: [&str; 2] = ["flow", "flow_fwd"];
 
-pub fn read(slice: Slice, decoding: &Decoding, admit: Admit) -> Result<Flow> {
-    let archive = Archive::of_zip(slice)?;
+pub fn read(blob: Blob, _: &[u8], options: &ReadOptions, admit: Admit) -> Result<Flow> {
+    let archive = Archive::of_zip(blob.into_slice()?)?;
     ensure!(!archive.names("").any(|name| name.ends_with(".pkl")), "{PICKLE}");
     let keys: Vec<&str> = archive.names("").filter_map(|name| name.strip_suffix(".npy")).collect();
     let is_plane = |key: &str| open(&archive, key).is_ok_and(|(blob, header)| header.plane(blob.size()).is_ok());
-    let mask = validity::choose(&keys, decoding, is_plane)?;
+    let mask = validity::choose(&keys, options.decoding, is_plane)?;
     let others: Vec<&str> = keys.iter().copied().filter(|key| !validity::is_mask(key) || !is_plane(key)).collect();
     let flow = match (NAMES.into_iter().find(|name| keys.contains(name)), &others[..]) {
         (Some(key), _) | (None, &[key]) => {
             let mut blob = archive.blob(&format!("{key}.npy"))?;
             let head = blob.head()?;
-            npy::read(blob, &head, admit)?
+            npy::read(blob, &head, options, admit)?
         }
         _ if keys.contains(&"u") && keys.contains(&"v") => join(&archive, admit)?,
         _ if keys.is_empty() => return Err(Error::format("this is a zip archive without arrays, not a flow file")),
@@ -93,7 +92,7 @@ fn masked(flow: &Flow, archive: &Archive, key: &str, marks: Marks) -> Result<Flo
 }
 
 /// Stored, as `numpy.savez` does: floats barely deflate.
-pub fn write(out: &mut dyn Write, flow: &View) -> Result<()> {
+pub fn write(out: &mut dyn Write, flow: &View, options: WriteOptions) -> Result<u64> {
     let failed = |error: rawzip::Error| match error.into_kind() {
         rawzip::ErrorKind::IO(error) => Error::from(error),
         other => Error::format(other),
@@ -101,8 +100,8 @@ pub fn write(out: &mut dyn Write, flow: &View) -> Result<()> {
     let mut archive = rawzip::ZipArchiveWriter::new(out);
     let (mut entry, config) = archive.new_file("flow.npy").start().map_err(failed)?;
     let mut writer = config.wrap(&mut entry);
-    npy::write(&mut writer, flow)?;
+    npy::write(&mut writer, flow, options)?;
     let (_, descriptor) = writer.finish().map_err(failed)?;
     entry.finish(descriptor).map_err(failed)?;
-    archive.finish().map(drop).map_err(failed)
+    archive.finish().map(|_| 0).map_err(failed)
 }

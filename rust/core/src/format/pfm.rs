@@ -1,13 +1,13 @@
 //! PFM: `PF`, width, height and a scale whose sign gives the byte order, as text; then u, v and an unused third value
 //! of each pixel as float32, bottom row first.
 
-use super::{Admit, after_header, all_in_channel, check_length, for_each_piece};
+use super::{Admit, ReadOptions, WriteOptions, after_header, all_in_channel, check_length, for_each_piece};
 use crate::{
     Error, Result, Size,
     error::ensure,
     flow::Flow,
+    layout::{Grid, Sample, View},
     source::Blob,
-    view::{Grid, Sample, View},
 };
 use std::{io::Write, str::FromStr};
 
@@ -15,7 +15,7 @@ pub fn has_one_channel(head: &[u8]) -> bool {
     head.starts_with(b"Pf")
 }
 
-pub fn read(blob: Blob, head: &[u8], admit: Admit) -> Result<Flow> {
+pub fn read(blob: Blob, head: &[u8], _: &ReadOptions, admit: Admit) -> Result<Flow> {
     ensure!(!has_one_channel(head), "this PFM has one channel: it holds disparity or depth, not flow");
     let mut rest = &head[2..];
     let (width, height, scale): (i64, i64, f64) = (number(&mut rest)?, number(&mut rest)?, number(&mut rest)?);
@@ -58,7 +58,7 @@ fn number<T: FromStr>(text: &mut &[u8]) -> Result<T> {
     str::from_utf8(word).ok().and_then(|word| word.parse().ok()).ok_or_else(bad_header)
 }
 
-pub fn write(out: &mut dyn Write, flow: &View) -> Result<()> {
+pub fn write(out: &mut dyn Write, flow: &View, _: WriteOptions) -> Result<u64> {
     let Size { width, height } = flow.grid.size;
     out.write_all(format!("PF\n{width} {height}\n-1.0\n").as_bytes())?;
     let mut triples = Vec::new();
@@ -66,5 +66,6 @@ pub fn write(out: &mut dyn Write, flow: &View) -> Result<()> {
         triples.clear();
         triples.extend(pairs.iter().map(|[u, v]| [*u, *v, 0.0]));
         out.write_all(bytemuck::cast_slice(&triples))
-    })
+    })?;
+    Ok(0)
 }

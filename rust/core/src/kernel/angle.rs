@@ -2,8 +2,8 @@
 
 use super::stage::Stage;
 use crate::{
-    simd::{Real, vectorised},
-    view::{STRIP, View, strips},
+    kernel::{simd::Real, vectorised},
+    layout::{STRIP, View, strips},
 };
 use std::{
     f32::consts::{FRAC_PI_2, PI},

@@ -1,13 +1,13 @@
 //! A band of work, its strips, and what is measured at each of their pixels.
 
 use super::{
-    lanes::{BLOCKS, LANES, Mask, splat},
+    lanes::{BLOCKS, LANES, LaneMask, splat},
     rowwise::Rowwise,
     stage::{Stage, Strip, Vector},
 };
 use crate::{
-    simd::Real,
-    view::{BAND, UNKNOWN_BEYOND, View},
+    kernel::simd::Real,
+    layout::{BAND, UNKNOWN_BEYOND, View},
 };
 use fearless_simd::prelude::*;
 use std::ops::Range;
@@ -26,7 +26,7 @@ pub enum Rule {
 /// One bit for each pixel of a band.
 pub type Bits = [u16; BAND / LANES];
 
-/// One band of work. Each predicted vector is held against the nearest of `N` true ones.
+/// One band of work. Each predicted vector is compared with the nearest of `N` true ones.
 pub struct Band<'a, const N: usize> {
     pub pred: View<'a>,
     pub gt: [View<'a>; N],
@@ -86,55 +86,60 @@ pub struct Work<'a, T, const N: usize> {
 /// What is measured at one vector of pixels.
 pub struct Pixels<S: Simd, T: Real> {
     /// The ground truth has a value.
-    pub known: Mask<S, T>,
+    pub known: LaneMask<S, T>,
     /// It also passes the mask and the limit on speed.
-    pub scored: Mask<S, T>,
+    pub scored: LaneMask<S, T>,
     /// Of the error; NaN at a hole.
     pub square: Vector<S, T>,
+    /// u and v of the true vector that gives that error.
+    pub nearest: [Vector<S, T>; 2],
     /// The length of the longest true vector.
     pub longest: Vector<S, T>,
     /// u, v and length of the true vectors, averaged.
-    pub survey: [Vector<S, T>; 3],
+    pub truth: [Vector<S, T>; 3],
 }
 
-/// Measures the pixels from `at` on. Without `CARE`, every value is taken to be known and under the limit on speed.
+/// Measures the pixels from `at` on. Without `CHECKED`, every value is taken to be known and under the limit on speed.
 #[inline(always)]
-pub fn measure<S: Simd, T: Real, const N: usize, const CARE: bool>(
+pub fn measure<S: Simd, T: Real, const N: usize, const CHECKED: bool>(
     simd: S,
     work: &Work<T, N>,
     at: usize,
 ) -> Pixels<S, T> {
     let limit: Vector<S, T> = splat(simd, UNKNOWN_BEYOND.into());
     let (pu, pv) = work.pred.load(simd, at);
-    let (mut known, mut nearest, mut longest, mut survey) = (SimdMask::splat(simd, true), limit, limit, [limit; 3]);
+    let (mut known, mut least, mut longest, mut truth) = (SimdMask::splat(simd, true), limit, limit, [limit; 3]);
+    let mut nearest = [limit; 2];
     for (index, gt) in work.gt.iter().enumerate() {
         let (gu, gv) = gt.load(simd, at);
         let (du, dv) = (pu - gu, pv - gv);
         let (square, length) = (du * du + dv * dv, (gu * gu + gv * gv).sqrt());
-        if CARE {
+        if CHECKED {
             known &= gu.abs().simd_le(limit) & gv.abs().simd_le(limit);
         }
         if index == 0 {
-            (nearest, longest, survey) = (square, length, [gu, gv, length]);
+            (least, nearest, longest, truth) = (square, [gu, gv], length, [gu, gv, length]);
         } else {
-            (nearest, longest) = (nearest.min(square), longest.max(length));
-            survey = [survey[0] + gu, survey[1] + gv, survey[2] + length];
+            let nearer = square.simd_lt(least);
+            nearest = [nearer.select(gu, nearest[0]), nearer.select(gv, nearest[1])];
+            (least, longest) = (least.min(square), longest.max(length));
+            truth = [truth[0] + gu, truth[1] + gv, truth[2] + length];
         }
     }
     if N > 1 {
         let share = T::nearest(1.0 / N as f64);
-        survey = [survey[0] * share, survey[1] * share, survey[2] * share];
+        truth = [truth[0] * share, truth[1] * share, truth[2] * share];
     }
     let mut scored = known;
     if let Some(valid) = work.valid {
-        scored &= Mask::<S, T>::from_bitmask(simd, u64::from(valid[at / LANES]) >> (at % LANES));
+        scored &= LaneMask::<S, T>::from_bitmask(simd, u64::from(valid[at / LANES]) >> (at % LANES));
     }
-    if CARE {
+    if CHECKED {
         if let Some(max_flow) = work.max_flow {
             scored &= longest.simd_lt(T::from(max_flow));
         }
         // A NaN in the prediction reaches the error by itself.
-        nearest = pu.abs().max(pv.abs()).simd_gt(limit).select(splat(simd, f64::NAN), nearest);
+        least = pu.abs().max(pv.abs()).simd_gt(limit).select(splat(simd, f64::NAN), least);
     }
-    Pixels { known, scored, square: nearest, longest, survey }
+    Pixels { known, scored, square: least, nearest, longest, truth }
 }

@@ -6,8 +6,8 @@ use super::{
     stage::{Stage, Vector},
 };
 use crate::{
-    simd::level,
-    view::{STRIP, UNKNOWN_BEYOND, View, strips},
+    kernel::simd::level,
+    layout::{STRIP, UNKNOWN_BEYOND, View, strips},
 };
 use fearless_simd::{dispatch, prelude::*};
 use std::ops::Range;

@@ -3,14 +3,14 @@
 //! Pixel i is added to lane i mod 16: in the pixels' own precision within a strip, in float64 from strip to strip.
 
 use super::stage::Vector;
-use crate::{simd::Real, view::STRIP};
+use crate::{kernel::simd::Real, layout::STRIP};
 use fearless_simd::prelude::*;
 
 pub const LANES: usize = 16;
 /// Groups of [`LANES`] pixels in a strip.
 pub const BLOCKS: usize = STRIP / LANES;
 
-pub type Mask<S, T> = <Vector<S, T> as SimdBase<S>>::Mask;
+pub type LaneMask<S, T> = <Vector<S, T> as SimdBase<S>>::Mask;
 
 /// The sum of one strip. The first [`Self::PARTS`] vectors make up the 16 lanes.
 #[derive(Clone, Copy)]
@@ -67,7 +67,7 @@ impl Total {
 #[derive(Clone, Copy)]
 pub struct Counter<S: Simd, T: Real> {
     added: Vector<S, T>,
-    subtracted: <Mask<S, T> as SimdMask<S>>::Ints,
+    subtracted: <LaneMask<S, T> as SimdMask<S>>::Ints,
 }
 
 impl<S: Simd, T: Real> Counter<S, T> {
@@ -75,11 +75,11 @@ impl<S: Simd, T: Real> Counter<S, T> {
 
     #[inline(always)]
     pub fn new(simd: S) -> Self {
-        Self { added: splat(simd, 0.0), subtracted: Mask::<S, T>::splat(simd, false).to_vector() }
+        Self { added: splat(simd, 0.0), subtracted: LaneMask::<S, T>::splat(simd, false).to_vector() }
     }
 
     #[inline(always)]
-    pub fn add(&mut self, mask: Mask<S, T>) {
+    pub fn add(&mut self, mask: LaneMask<S, T>) {
         if Self::MASK_REGISTERS {
             self.added = mask.select(self.added + T::from(1.0), self.added);
         } else {

@@ -3,17 +3,21 @@
 
 pub mod angle;
 mod band;
+mod compare;
 mod extent;
 mod lanes;
 mod map;
-mod pass;
+pub mod mask;
+pub mod pairs;
 pub mod region;
 mod rowwise;
+pub mod simd;
 pub mod stage;
 #[cfg(test)]
 mod tests;
 
 pub use band::{Band, Bits, Rule};
+pub use compare::{Detail, Marks, Sums, compare};
 pub use extent::Extent;
-pub use map::error_map;
-pub use pass::{Detail, Marks, Sums, compare};
+pub use map::{error_map, scored_truth};
+pub(crate) use simd::vectorised;

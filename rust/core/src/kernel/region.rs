@@ -2,12 +2,15 @@
 
 use super::{
     Bits,
-    lanes::{BLOCKS, LANES, LaneSum, Mask, Total, splat},
+    lanes::{BLOCKS, LANES, LaneMask, LaneSum, Total, splat},
     stage::load,
 };
 use crate::{
-    simd::{Real, level, vectorised},
-    view::STRIP,
+    kernel::{
+        simd::{Real, level},
+        vectorised,
+    },
+    layout::STRIP,
 };
 use fearless_simd::{dispatch, prelude::*};
 
@@ -41,7 +44,7 @@ fn sum<S: Simd, T: Real>(simd: S, values: &[T; STRIP], picked: Option<&[u16; BLO
         for part in 0..LaneSum::<S, T>::PARTS {
             let mut values = load(simd, values, block * LANES + part * width);
             if let Some(picked) = picked {
-                let mask = Mask::<S, T>::from_bitmask(simd, u64::from(picked[block]) >> (part * width));
+                let mask = LaneMask::<S, T>::from_bitmask(simd, u64::from(picked[block]) >> (part * width));
                 values = mask.select(values, splat(simd, 0.0));
             }
             sum.add(part, values);

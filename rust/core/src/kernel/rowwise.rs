@@ -3,10 +3,7 @@
 //! Going along a row of such a view touches a new cache line and a new page for every pixel. Taking all rows of the band
 //! in narrow tiles uses each line once.
 
-use crate::{
-    buffer::Buffer,
-    view::{Grid, Sample, Strided, View},
-};
+use crate::layout::{Buffer, Grid, Sample, Strided, View};
 use bytemuck::Pod;
 use std::ops::Range;
 

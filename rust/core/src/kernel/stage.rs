@@ -1,8 +1,11 @@
 //! Hands the vector code one strip of any view: in place where the layout allows, else through 2 KiB of scratch.
 
 use crate::{
-    simd::{Real, prefetch_beyond, vectorised},
-    view::{Grid, Packing, STRIP, Sample, Strided, View},
+    kernel::{
+        simd::{Real, prefetch_beyond},
+        vectorised,
+    },
+    layout::{Grid, Packing, STRIP, Sample, Strided, View},
 };
 use bytemuck::Pod;
 use fearless_simd::prelude::*;
@@ -166,7 +169,7 @@ fn widen_in_hardware<T: Real>(bytes: &[u8], out: &mut [T]) -> bool {
             }
         }
     );
-    let avx2 = crate::simd::level().as_avx2().filter(|_| size_of::<T>() == 4);
+    let avx2 = crate::kernel::simd::level().as_avx2().filter(|_| size_of::<T>() == 4);
     avx2.map(|avx2| widen(avx2, bytes, bytemuck::cast_slice_mut(out))).is_some()
 }
 

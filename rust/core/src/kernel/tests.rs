@@ -2,8 +2,9 @@
 
 use super::{Band, Rule, Sums, angle::atan2, compare, error_map};
 use crate::{
-    Size, simd,
-    view::{BAND, Grid, STRIP, Sample, View, is_known},
+    Size,
+    kernel::simd,
+    layout::{BAND, Grid, STRIP, Sample, View, is_known},
 };
 use proptest::{
     prelude::*,
@@ -49,7 +50,7 @@ fn scalar(pixels: &[([f32; 2], [f32; 2], bool)], rule: Rule) -> Sums {
             .for_each(|(total, lane)| *total += f64::from(*lane));
     }
     let [error, u, v, speed] = totals.map(|lanes| lanes.iter().sum());
-    Sums { error, survey: [u, v, speed], ..sums }
+    Sums { error, truth_sums: [u, v, speed], ..sums }
 }
 
 fn pixel(share_valid: f64) -> impl Strategy<Value = ([f32; 2], [f32; 2], bool)> {

@@ -1,7 +1,7 @@
 //! The bytes of one file or member, whose start can be looked at before memory is taken for the rest.
 
 use super::{slice::Slice, zip::Zipped};
-use crate::{Result, buffer::Buffer, error::ensure};
+use crate::{Result, error::ensure, layout::Buffer};
 use std::io::Read;
 
 /// Enough for the header of every format.

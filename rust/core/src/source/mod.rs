@@ -2,6 +2,7 @@
 
 mod blob;
 mod compression;
+pub mod deflate;
 pub mod folder;
 mod slice;
 mod tar;

@@ -1,6 +1,6 @@
 //! A range of a file or of memory that many threads can read at once.
 
-use crate::{Error, Result, buffer::Buffer};
+use crate::{Error, Result, layout::Buffer};
 use rawzip::{FileReader, ReaderAt};
 use std::{
     fs::File,

@@ -1,7 +1,7 @@
 //! Zip archives: the index, and members that are inflated and checked on demand.
 
 use super::slice::Slice;
-use crate::{Error, Result, buffer::Buffer, deflate, error::ensure};
+use crate::{Error, Result, error::ensure, layout::Buffer, source::deflate};
 use rawzip::{
     CompressionMethod as Method, ZipArchive, ZipArchiveEntryWayfinder, ZipFileHeaderRecord, ZipLocator,
     extra_fields::ExtraFieldId,

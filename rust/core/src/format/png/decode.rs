@@ -6,11 +6,9 @@
 use super::unfilter::unfilter;
 use crate::{
     Error, Result, Size,
-    buffer::Buffer,
-    deflate::inflate,
     error::ensure,
-    source::Blob,
-    view::{Grid, Sample},
+    layout::{Buffer, Grid, Sample},
+    source::{Blob, deflate::inflate},
 };
 use libdeflater::crc32;
 use png::{ColorType, Transformations};

@@ -1,7 +1,7 @@
 //! From RGB rows to a PNG file.
 
 use super::decode::SIGNATURE;
-use crate::{Result, Size, buffer::Buffer, deflate::deflate, pool, simd::vectorised};
+use crate::{Result, Size, kernel::vectorised, layout::Buffer, parallel::pool, source::deflate::deflate};
 use libdeflater::Crc;
 use std::io::Write;
 

@@ -6,15 +6,13 @@ use super::{
 };
 use crate::{
     Error, Result, Size,
-    buffer::Buffer,
     error::ensure,
     flow::Flow,
-    format::{Admit, Decoding, Role, Writing},
-    kernel::stage::Stage,
-    pool,
-    simd::vectorised,
+    format::{Admit, Decoding, ReadOptions, Role, WriteOptions},
+    kernel::{stage::Stage, vectorised},
+    layout::{Buffer, Packing, STRIP, Sample, View, is_known, strips},
+    parallel::pool,
     source::Blob,
-    view::{Packing, STRIP, Sample, View, is_known, strips},
 };
 use png::ColorType;
 use std::{io::Write, ops::Range};
@@ -114,7 +112,8 @@ fn is_flagged(raster: &Raster, encoding: Encoding, decoding: &Decoding) -> Resul
     })
 }
 
-pub fn read_flow(blob: Blob, head: &[u8], decoding: &Decoding, place: &str, admit: Admit) -> Result<Flow> {
+pub fn read(blob: Blob, head: &[u8], options: &ReadOptions, admit: Admit) -> Result<Flow> {
+    let ReadOptions { decoding, place, .. } = *options;
     let header = Header::parse(head)?;
     let Header { size, depth, colour, .. } = header;
     ensure!(
@@ -131,19 +130,19 @@ pub fn read_flow(blob: Blob, head: &[u8], decoding: &Decoding, place: &str, admi
     Ok(Flow::in_memory(raster.bytes, grid))
 }
 
-pub fn write_flow(out: &mut dyn Write, flow: &View, writing: Writing) -> Result<u64> {
+pub fn write(out: &mut dyn Write, flow: &View, options: WriteOptions) -> Result<u64> {
     ensure!(
-        writing.encoding != Encoding::TartanAir,
+        options.encoding != Encoding::TartanAir,
         "the encoding tartanair is only read: it cannot mark unknown flow"
     );
     let size = flow.grid.size;
-    let (packing, threads) = (writing.encoding.packing(size), pool::threads_for(size.pixels(), Some(writing.threads)));
+    let (packing, threads) = (options.encoding.packing(size), pool::threads_for(size.pixels(), Some(options.threads)));
     let mut rgb = Buffer::new(6 * size.pixels())?;
     let pack_band = |pixels, out: &mut _| pack(flow, &pixels, packing, out);
     let beyond: u64 = pool::by_bands(size, rgb.values_mut(), Some(threads), pack_band).iter().sum();
     let [u, v] = packing.step.map(|step| packing.zero * step);
     ensure!(
-        beyond == 0 || writing.clamp,
+        beyond == 0 || options.clamp,
         "{beyond} pixel(s) move further than this PNG encoding can hold (u ±{u:.0}, v ±{v:.0}); \
          write .flo, or ask for clamping with --clamp (clamp=True)"
     );

@@ -3,19 +3,18 @@
 use super::decode::{Header, Raster};
 use crate::{
     Fault, Result, Size,
-    buffer::Buffer,
-    simd::vectorised,
+    kernel::vectorised,
+    layout::{Buffer, Grid, Sample, View},
     source::Blob,
-    view::{Grid, Sample, View},
 };
 
 /// A mask with one byte for each pixel.
-pub struct Mask {
+pub struct MaskImage {
     bytes: Buffer,
     grid: Grid,
 }
 
-impl Mask {
+impl MaskImage {
     /// Reads a PNG of any kind as a mask of `size`. A pixel is set if any of its first `channels` colours is not zero.
     /// With `may_halve` the PNG may have twice the size; two set pixels of four then set one.
     pub fn read(mut blob: Blob, size: Size, channels: usize, may_halve: bool) -> Result<Self> {

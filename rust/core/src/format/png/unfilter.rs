@@ -1,6 +1,6 @@
 //! Undoes PNG's row filters in place, for pixels of one byte and of six.
 
-use crate::{Error, Result, simd::level};
+use crate::{Error, Result, kernel::simd::level};
 use fearless_simd::{dispatch, i16x8, prelude::*, u8x16};
 
 /// Each row of `image` is `stride` bytes long, and starts with the number of its filter.

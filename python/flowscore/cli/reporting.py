@@ -1,0 +1,68 @@
+"""The commands that work from saved results."""
+
+import io
+import sys
+from json import dumps
+from typing import Any
+
+import flowscore as fs
+from flowscore.cli.parser import Argument, command
+from flowscore.cli.printing import default_output, say, tell
+
+_SAVED = "a saved result, or a folder of them"
+
+
+@command("table", Argument("results", "RESULT", _SAVED, "*"))
+def table(**options: Any) -> None:
+    """make a paper's table from saved results
+
+    Results of the same name share a row. The best figure of each column is marked. Figures on
+    training data, on other frames or by another rule are marked and not ranked.
+
+    examples:
+      flowscore table results/
+      flowscore table results/ --format latex --digits 2 --quoted papers.csv > table.tex
+      flowscore table results/ --metrics aee,kitti2015:fl_all --trained-on raft-ft=sintel,kitti2015
+    """
+    # LaTeX and Markdown expect UTF-8, whatever the locale of the shell that redirects them to a file.
+    if isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.isatty():
+        sys.stdout.reconfigure(encoding="utf-8")
+    print(fs.table(**options))
+
+
+@command(
+    "compare",
+    Argument("base", "BASE", "a saved result, or a folder whose first method is the base"),
+    Argument("others", "OTHER", _SAVED, "*"),
+    more=("json",),
+)
+def compare(base: str, others: list[str], json: bool, **options: Any) -> None:
+    """test whether methods differ from a base by more than the luck of the scenes
+
+    For each metric it prints the difference, its 95 % interval and the p-value of a sign-flip
+    test over scenes, with Holm's correction; then the scenes and frames that changed most.
+
+    examples:
+      flowscore compare results/raft.sintel.json results/ours.sintel.json
+      flowscore compare results/raft.sintel.json results/ --metrics final/aee --json
+      flowscore compare before/ after/
+    """
+    comparison = fs.compare(base, *others, **options)
+    print(dumps(comparison.summary(), indent=2) if json else comparison)
+
+
+@command("report", Argument("results", "RESULT", _SAVED, "+"), more=("output",))
+def report(output: str = "", **options: Any) -> None:
+    """make an HTML report from saved results, as report.html by default
+
+    The page works offline, and holds the table, comparisons, charts and the worst frames. Only
+    the pictures need the predictions and the ground truth; without them the page says so.
+
+    examples:
+      flowscore report results/ -o report.html
+      flowscore report results/ --quoted papers.csv --worst 5 --title "Ablations, week 12" -o ablations.html
+    """
+    output = output or default_output("report.html", options["overwrite"])
+    for note in fs.report(output=output, **options).notes:
+        tell("note", note)
+    say(output)

@@ -1,0 +1,1 @@
+"""The HTML report. Only this needs the extra `report`, and only when it is called."""

@@ -1,0 +1,190 @@
+"""The CSV in which a user lists figures from a benchmark's server or from papers."""
+
+import csv
+import re
+from collections.abc import Iterator, Mapping
+from decimal import Decimal
+from functools import lru_cache
+from typing import NamedTuple
+
+from flowscore import datasets
+from flowscore._util.text import in_part, some
+from flowscore.errors import FormatError, file_errors
+from flowscore.options import Path
+from flowscore.reporting.entries import Subset
+from flowscore.tallies import Metric
+
+REQUIRED = ("method", "dataset", "split", "metric", "value")
+OPTIONAL = ("source", "trained_on", "runtime", "framework")
+# Other headings of the optional columns, in `_plain` form. To pass one over could get a fine-tuned figure ranked.
+_ALIASES = {
+    "trainedon": re.compile(r"(pre)?train(ed|ing)?(on|with)?(data|datasets?|sets?)?|(finetun(ed?|ing)|ft)(on)?"),
+    "runtime": re.compile(r"(run|inference)?time(in)?(s|secs?|seconds)?|seconds"),
+    "runtimems": re.compile(r"(run|inference)?time(in)?(ms|milliseconds)"),
+}
+_SPLITS = {"training": "train", "testing": "test", "validation": "val"}
+
+
+class Quote(NamedTuple):
+    method: str
+    subset: Subset
+    metric: Metric
+    figure: str
+    """With the digits that were quoted."""
+    seen: bool
+    """Whether it stood in parentheses."""
+    source: str
+    trained_on: list[str]
+    runtime: float | None
+    framework: str
+
+
+def read(path: Path) -> list[Quote]:
+    """Raises a `FormatError` that names the line for anything that could be misread."""
+    try:
+        with file_errors(path), open(path, encoding="utf-8-sig", newline="") as file:
+            lines = list(file)
+    except UnicodeError as error:
+        raise FormatError(f'{path}: this is not UTF-8 text; save it as "CSV UTF-8"') from error
+    start, delimiter, header = _header(path, lines)
+    quotes: dict[tuple[str, Subset, str], Quote] = {}
+    for number, cells in _rows(path, lines, start, delimiter):
+        if _heading(cells[0]) == header[0] and list(map(_heading, cells)) == header:
+            continue
+        try:
+            quote = _quote(_named(header, cells, delimiter), delimiter)
+            first = quotes.setdefault((quote.method, quote.subset, quote.metric.key), quote)
+            if Decimal(first.figure) != Decimal(quote.figure):
+                raise FormatError(f"an earlier line gives {first.figure} for the same figure of {quote.method}")
+        except FormatError as error:
+            raise FormatError(f"{path}, line {number}: {error}") from error
+    if not quotes:
+        raise FormatError(f"{path}: there is no figure under the header")
+    return list(quotes.values())
+
+
+@lru_cache(maxsize=256)
+def _plain(text: str) -> str:
+    """Makes `KITTI 2015`, `Fl-all` and `Trained on` equal to their keys."""
+    return re.sub(r"[\W_]", "", text.casefold())
+
+
+def _heading(text: str) -> str:
+    plain = _plain(text)
+    return next((name for name, spellings in _ALIASES.items() if spellings.fullmatch(plain)), plain)
+
+
+def _header(path: Path, lines: list[str]) -> tuple[int, str, list[str]]:
+    """The place of the first line that names the required columns, its delimiter, and its names."""
+    missing = list(REQUIRED)
+    for index, line in enumerate(lines):
+        for delimiter in ",;\t|":
+            names = [_plain(name) for name in line.split(delimiter)]
+            missing = min(missing, [name for name in REQUIRED if name not in names], key=len)
+            if not missing:
+                names = list(map(_heading, next(csv.reader([line], delimiter=delimiter))))
+                once = [name.removesuffix("ms") for name in names]
+                if twice := [name for name in (*REQUIRED, *OPTIONAL) if once.count(_plain(name)) > 1]:
+                    raise FormatError(f"{path}, line {index + 1}: the header has the column {twice[0]} twice")
+                return index, delimiter, names
+    raise FormatError(f"{path}: the header has no column {', '.join(missing)}; it needs {','.join(REQUIRED)}")
+
+
+def _rows(path: Path, lines: list[str], start: int, delimiter: str) -> Iterator[tuple[int, list[str]]]:
+    """The line number and the cells of each row that is neither empty nor a comment."""
+    reader, number = csv.reader(lines[start:], delimiter=delimiter, skipinitialspace=True, strict=True), start + 1
+    try:
+        for row in reader:
+            cells = [" ".join(cell.split()) for cell in row]
+            if any(cells) and not (cells[0].startswith("#") and not any(cells[len(REQUIRED) - 1 :])):
+                yield number, cells
+            number = start + reader.line_num + 1
+    except csv.Error as error:
+        raise FormatError(f"{path}, line {number}: this is not CSV ({error}); check its quotation marks") from error
+
+
+def _named(header: list[str], cells: list[str], delimiter: str) -> dict[str, str]:
+    for name, cell, after in zip(header, cells, cells[1:], strict=False):
+        torn = re.fullmatch(r"\(?\d+,\d+ ?%?\)?", f"{cell},{after}")
+        if torn and delimiter == "," and name in ("value", "runtime", "runtimems"):
+            raise FormatError(f"{cell},{after} may be one number or two cells; write the {name} with a decimal point")
+    if any(cells[len(header) :]):
+        raise FormatError(f"there are more cells than columns; put text that holds {delimiter!r} in quotation marks")
+    row = dict(zip(header, cells, strict=False))
+    if empty := [name for name in REQUIRED if not row.get(name) and name != "split"]:
+        raise FormatError(f"there is no {', '.join(empty)}; each line needs its own")
+    return {name: row.get(_plain(name), "") for name in (*REQUIRED, *OPTIONAL, "runtime_ms")}
+
+
+def _quote(row: Mapping[str, str], delimiter: str) -> Quote:
+    dataset = _dataset(row["dataset"])
+    part, metric = _metric(dataset, row["metric"])
+    seen = row["value"].startswith("(") and row["value"].endswith(")")
+    figure = _number("value", row["value"][1:-1] if seen else row["value"], metric.unit, delimiter)
+    timed, unit, per_second = (row["runtime"], "s", 1) if row["runtime"] else (row["runtime_ms"], "ms", 1000)
+    runtime = float(_number("runtime", timed, unit, delimiter)) / per_second if timed else None
+    if runtime is not None and not row["framework"]:
+        raise FormatError("a runtime is shown only with its framework; fill in the column framework")
+    trained_on = _trained_on(row["trained_on"], dataset)
+    part, images = (part, "") if dataset.passes else ("", part)
+    subset = Subset(dataset.name, _split(dataset, row["split"]), part, images=images)
+    return Quote(row["method"], subset, metric, figure, seen, row["source"], trained_on, runtime, row["framework"])
+
+
+def _trained_on(text: str, own: datasets.Dataset) -> list[str]:
+    """A plain yes or no is about the line's own dataset."""
+    if _plain(text) in ("", "no", "false", "none", "yes", "true"):
+        return [own.name] if _plain(text) in ("yes", "true") else []
+    try:
+        return [_dataset(name).name for name in re.split("[,;+]", text) if name.strip()]
+    except FormatError as error:
+        raise FormatError(f"in the column of what the method was trained on, {error}") from error
+
+
+@lru_cache(maxsize=256)
+def _dataset(text: str) -> datasets.Dataset:
+    for dataset in map(datasets.get, datasets.DATASETS):
+        if _plain(text) in (dataset.name, _plain(dataset.title)):
+            return dataset
+    raise FormatError(f"the dataset must be one of {', '.join(datasets.DATASETS)}, not {text!r}")
+
+
+def _split(dataset: datasets.Dataset, text: str) -> str:
+    splits = {"test": "test", **(dataset.splits or {"": ""})}
+    if (name := _SPLITS.get(_plain(text), _plain(text))) not in splits:
+        raise FormatError(
+            f"the split of {dataset.title} must be {' or '.join(n or 'empty' for n in splits)}, not {text!r}"
+        )
+    return splits[name]
+
+
+@lru_cache(maxsize=256)
+def _metric(dataset: datasets.Dataset, text: str) -> tuple[str, Metric]:
+    """The pass and the metric, which may be given by its key or by the leaderboard's name for it."""
+    metrics = dataset.metrics
+    names = {_plain(metric.label): metric for metric in reversed(metrics)} | {"epe": metrics[0]}
+    names |= {_plain(metric.key): metric for metric in metrics}
+    for part in dataset.passes or (*dataset.renderings, ""):
+        if _plain(text).startswith(part) and (metric := names.get(_plain(text).removeprefix(part))):
+            return part, metric
+    if _plain(text) in names:
+        raise FormatError(f"{dataset.title} needs the pass in the metric, as in {dataset.passes[-1]}/{text}")
+    keys = (in_part(part, metric.key) for metric in metrics for part in dataset.passes or ("",))
+    raise FormatError(f"{dataset.title} has no metric {text!r}; it has {some(keys, 30)}")
+
+
+def _number(column: str, text: str, unit: str, delimiter: str) -> str:
+    """The number with a decimal point and without its unit."""
+    digits = text.removesuffix(unit).strip()
+    if re.fullmatch(r"[-−]\s?[\d.,]+", digits):
+        advice = "a spreadsheet turns (1.35) into -1.35, so use the column trained_on instead of parentheses"
+        raise FormatError(f"the {column} {text} is negative; {advice}")
+    if not re.fullmatch(r"\+?([0-9]{1,9}[.,]?[0-9]*|[.,][0-9]+)([eE][-+]?[0-9]{1,2})?", digits):
+        raise FormatError(f"the {column} must be a number (in {unit}), not {text!r}")
+    # Only a spreadsheet that writes decimal commas separates cells with semicolons.
+    if re.fullmatch(r"[1-9]\d{0,2},\d{3}", digits) and delimiter != ";":
+        raise FormatError(f"the comma in the {column} {text} may mark decimals or thousands; use a decimal point")
+    number = Decimal(digits.replace(",", "."))
+    if unit == "%" and number > 100:
+        raise FormatError(f"the {column} {text} is over 100 %")
+    return f"{number:f}"

@@ -1,0 +1,1 @@
+"""A `Result`: its figures, its file, its display, and merging."""

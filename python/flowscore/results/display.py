@@ -1,0 +1,80 @@
+"""One result as a labelled table, for a terminal or a notebook."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from flowscore._util.text import aligned, count, in_part, printable
+from flowscore.results.figures import Figures
+from flowscore.tallies import Metric
+
+
+def headline(result: Figures) -> list[Metric]:
+    """The leaderboard's main columns, as far as the result has them."""
+    return [result.definitions[key] for key in result.benchmark.headline if key in result.definitions]
+
+
+def title(result: Figures) -> str:
+    covered = []
+    for part, tallies in result.tallies.items():
+        scored, expected = len(tallies.ids), count(result.expected[part], f"{part} frame".strip())
+        covered.append(expected if scored == result.expected[part] else f"{scored} of {expected}")
+    mark = " [PARTIAL]" if result.partial else ""
+    return printable(f"{result.name} on {result.benchmark.label}: {', '.join(covered)}{mark}")
+
+
+def _rows(result: Figures) -> list[list[str]]:
+    """A row for each metric. The other way of averaging has one only where it gives another figure."""
+    rows: dict[tuple[str, ...], list[str]] = {}
+    for metric in (*headline(result), *result.definitions.values()):
+        values = [metric.format(result.metrics[in_part(part, metric.key)]) for part in result.tallies]
+        rows.setdefault((metric.label, *values), [metric.label, *values, metric.unit, metric.averaging, metric.key])
+    return [["metric", *(part or "value" for part in result.tallies), "unit", "average", "key"], *rows.values()]
+
+
+def breakdown(result: Figures, rows: Iterable[Mapping[str, Any]], label: str) -> str:
+    """Rows of `frames` or `scenes` with the main columns, named by their entry `label`."""
+    metrics = headline(result)
+    table = [[label, *(f"{metric.label} ({metric.unit})" for metric in metrics)]]
+    for row in rows:
+        table.append(
+            [in_part(row.get("pass", ""), row[label]), *(metric.format(row[metric.key]) for metric in metrics)]
+        )
+    return aligned(table)
+
+
+def _footer(result: Figures) -> list[str]:
+    timed = result.runtime is not None and result.framework
+    runtime = (
+        [f"runtime: {1000 * (result.runtime or 0):.1f} ms a pair (median) with {result.framework}"] if timed else []
+    )
+    return [printable(line) for line in (*runtime, f"signature: {result.signature}")]
+
+
+def asides(result: Figures) -> list[str]:
+    return [
+        printable(line)
+        for line in (*(f"note: {note}" for note in result.notes), *(f"hint: {hint}" for hint in result.hints))
+    ]
+
+
+def as_text(result: Figures) -> str:
+    rows = _rows(result)
+    blocks = [title(result), aligned(rows, left=(0, *range(len(rows[0]) - 3, len(rows[0]))))]
+    if result.benchmark.row_for_each_frame:
+        blocks.append(breakdown(result, result.frames, "scene"))
+    return "\n\n".join([*blocks, "\n".join(_footer(result))])
+
+
+def as_html(result: Figures) -> str:
+    from html import escape
+
+    header, *body = _rows(result)
+    rows = [
+        "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in row)
+        for tag, part in (("th", [header]), ("td", body))
+        for row in part
+    ]
+    # The class keeps a notebook from reading dollar signs in a name as mathematics.
+    table = f"<table><caption>{escape(title(result))}</caption>{''.join(f'<tr>{row}</tr>' for row in rows)}</table>"
+    lines = "".join(f"<div><small>{escape(line)}</small></div>" for line in (*_footer(result), *asides(result)))
+    return f'<div class="tex2jax_ignore mathjax_ignore">{table}{lines}</div>'

@@ -1,0 +1,1 @@
+"""`evaluate`: from paths to results."""

@@ -1,0 +1,205 @@
+"""The unit of work: a group of runs against one ground truth, on all of its frames or on every n-th.
+
+A local evaluation, a shard and a task on a cluster all go through `Scorer`.
+"""
+
+import os
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+from flowscore import _native
+from flowscore.errors import FlowscoreError, ShapeError
+from flowscore.files.tree import is_flow_name, slashed
+from flowscore.results.result import Result
+from flowscore.scoring.planning import Member, Plan, Planner
+from flowscore.scoring.runs import Run
+from flowscore.scoring.truth import Truth
+from flowscore.settings import Settings
+from flowscore.tallies import Tallies
+
+# A run is searched for a convention that explains it when its AEE is above this share of zero flow's.
+SUSPICIOUS = 0.4
+SAMPLED_FRAMES = 4
+
+Tick = Callable[[float], object]
+"""Is told how many more runs' worth of work is done."""
+Rows = bytes | FlowscoreError
+
+
+class Outcome(NamedTuple):
+    """A run's result or error, or both if the result could not be saved."""
+
+    run: Run
+    result: Result | None = None
+    error: FlowscoreError | None = None
+
+
+class _Group(NamedTuple):
+    """Runs with an index, on their way through the core."""
+
+    plans: list[Plan]
+    failed: list[Outcome]
+    rows: list[Rows]
+    """For each part of each plan, once they are scored."""
+
+
+class Scorer:
+    def __init__(self, planner: Planner) -> None:
+        self.planner, self.truth = planner, planner.truth
+        truth, masks = self.truth, [(mask.channels, members) for mask, members in self.truth.masks.items()]
+        spec, self.columns = truth.dataset.spec(
+            truth.settings, [mask.name for mask in truth.masks], len(truth.flows) > 1
+        )
+        self.job = _native.Job(spec, truth.tree.source, truth.flows, masks, truth.excluded, truth.settings)
+
+    def score(self, runs: Sequence[Run], tick: Tick | None = None) -> list[Outcome]:
+        """The outcomes of a group, in order. A glob into a compressed tar has one for each match.
+
+        Either all of its runs are streams, or none is.
+        """
+        if runs[0].stream:
+            return in_order(self._score_streams(runs, tick))
+        return self._outcomes(self._tallied(self._planned(runs), tick))
+
+    def score_each(self, groups: list[list[Run]], tick: Tick | None) -> Generator[list[Outcome], None, None]:
+        """`score` for each group. Given several threads, Python plans and finishes groups while the core scores one."""
+        indexed = [group for group in groups if not group[0].stream]
+        if len(indexed) > 1 and self.planner.threads > 1:
+            yield from self._overlapped(indexed, tick)
+            groups = [group for group in groups if group[0].stream]
+        for group in groups:
+            yield self.score(group, tick)
+
+    def _overlapped(self, groups: list[list[Run]], tick: Tick | None) -> Iterator[list[Outcome]]:
+        from flowscore._util.threads import Cancellation, ahead
+
+        cancellation = Cancellation(tick)
+        with closing(
+            ahead(partial(self._tallied, tick=cancellation.tick), map(self._planned, groups), 1, cancellation)
+        ) as tallied:
+            yield from map(self._outcomes, tallied)
+
+    def _planned(self, runs: Sequence[Run]) -> _Group:
+        group = _Group([], [], [])
+        for run in runs:
+            try:
+                group.plans.append(self.planner.plan(run))
+            except FlowscoreError as error:
+                group.failed.append(Outcome(run, error=error))
+        return group
+
+    def _tallied(self, group: _Group, tick: Tick | None) -> _Group:
+        if work := [(plan.source, members) for plan in group.plans for members in plan.members.values()]:
+            runs, steps = len(group.plans) + len(group.failed), sum(len(members) for _, members in work)
+            group.rows.extend(self.job.score_indexed(work, self.planner.threads, _scaled(tick, runs, steps)))
+        return group
+
+    def _outcomes(self, group: _Group) -> list[Outcome]:
+        outcomes, rows = list(group.failed), iter(group.rows)
+        for plan in group.plans:
+            members = [member for members in plan.members.values() for member in members]
+            sample = members[:: -(-len(members) // SAMPLED_FRAMES) or 1]
+            outcomes.append(self._outcome(plan, {part: next(rows) for part in plan.members}, sample))
+        return in_order(outcomes)
+
+    def _score_streams(self, runs: Sequence[Run], tick: Tick | None) -> Iterator[Outcome]:
+        from flowscore.scoring.streams import Scan
+
+        scans = []
+        for archive in dict.fromkeys(run.stream for run in runs):
+            inside = [run for run in runs if run.stream == archive]
+            try:
+                scans.append(Scan(self.planner, inside))
+            except FlowscoreError as error:
+                yield from (Outcome(run, error=error) for run in inside)
+        steps = len(runs) * len(self.planner.numbers) * max(1, len(self.truth.dataset.passes))
+        work = [(one.source, one.pick) for one in scans]
+        reports = self.job.score_streams(work, self.planner.threads, _scaled(tick, len(runs), steps))
+        for one, report in zip(scans, reports, strict=True):
+            if isinstance(report, FlowscoreError):
+                yield from (Outcome(run, error=report) for run in one.runs)
+                continue
+            # A sample is reached by decompressing everything before it, so only the first members serve.
+            by_name, early = dict(report), {name for name, _ in report[:SAMPLED_FRAMES]}
+            for run, plan in one.plans():
+                if isinstance(plan, FlowscoreError):
+                    yield Outcome(run, error=plan)
+                elif any(one.picked.get(name) != number for part in plan.members.values() for number, name in part):
+                    # Only the whole listing told how the run is numbered, so the archive is unpacked after all.
+                    (outcome,) = self.score([run._replace(stream="")])
+                    yield outcome._replace(
+                        run=run, result=outcome.result and replace(outcome.result, inputs=plan.inputs)
+                    )
+                else:
+                    rows = {
+                        part: _joined([by_name[name] for _, name in members]) for part, members in plan.members.items()
+                    }
+                    sample = [member for members in plan.members.values() for member in members if member[1] in early]
+                    yield self._outcome(plan, rows, sample)
+
+    def _outcome(self, plan: Plan, rows: dict[str, Rows], sample: list[Member]) -> Outcome:
+        truth, parts = self.truth, {}
+        for part, values in rows.items():
+            if isinstance(values, FlowscoreError):
+                return Outcome(plan.run, error=self._advised(values))
+            parts[part] = [truth.ids[number] for number, _ in plan.members[part]], values
+        labels = {"name": plan.run.name, "pred": plan.run.path, "gt": slashed(truth.tree.path), "inputs": plan.inputs}
+        result = Result.of_rows(plan.settings, self.columns, parts, expected=plan.expected, **labels)
+        try:
+            self._check_not_truth(plan, result.tallies)
+        except FlowscoreError as error:
+            return Outcome(plan.run, error=error)
+        hints = self._hints(plan, result.tallies, sample)
+        return Outcome(plan.run, result.changed(remarks=[*truth.notes, *plan.notes], hints=hints))
+
+    def _check_not_truth(self, plan: Plan, tallies: Mapping[str, Tallies]) -> None:
+        """Looks at the frames without any error, and at the first and the last, which options may have altered."""
+        if self.truth.tree.single and not os.path.isdir(plan.run.path) and is_flow_name(plan.run.path):
+            return  # Two files that are named one by one are meant.
+        for part, members in plan.members.items():
+            exact = [member for member, error in zip(members, tallies[part]["error"], strict=True) if not error]
+            for number, member in (*members[:1], *members[-1:], *exact):
+                self.truth.check_not_own(number, plan.archive, member)
+
+    def _advised(self, error: FlowscoreError) -> FlowscoreError:
+        advice = self.truth.dataset.mix_up()
+        return ShapeError(f"{error}; {advice}") if advice and isinstance(error, ShapeError) else error
+
+    def _hints(self, plan: Plan, tallies: Mapping[str, Tallies], sample: list[Member]) -> list[str]:
+        error, zero, pixels = (
+            sum(sum(part[name]) for part in tallies.values()) for name in ("error", "gt_speed", "pixels")
+        )
+        if not error > SUSPICIOUS * zero > 0:
+            return []
+        from flowscore.scoring import hints
+
+        try:
+            pairs = (self.job.pair(number, plan.source, member) for number, member in sample)
+            return hints.explain(
+                pairs, error / pixels, zero / pixels, self.truth.settings, self.truth.dataset.is_benchmark
+            )
+        except FlowscoreError:
+            return []  # The files changed after they were scored; the score stands.
+
+
+def in_order(outcomes: Iterable[Outcome]) -> list[Outcome]:
+    return sorted(outcomes, key=lambda outcome: outcome.run.position)
+
+
+def _scaled(tick: Tick | None, runs: int, steps: int) -> Callable[[int], object] | None:
+    return None if tick is None else lambda done: tick(done * runs / max(steps, 1))
+
+
+def _joined(rows: list[Rows]) -> Rows:
+    failures = [row for row in rows if isinstance(row, FlowscoreError)]
+    return failures[0] if failures else b"".join(row for row in rows if isinstance(row, bytes))
+
+
+def score_elsewhere(
+    gt: str, settings: Settings, runs: list[Run], threads: int, stride: tuple[int, int], stamped: bool
+) -> list[Outcome]:
+    """What an executor runs: paths go out, and tallies come back."""
+    return Scorer(Planner(Truth(gt, settings, threads), threads, stride, stamped)).score(runs)

@@ -1,0 +1,1 @@
+"""Checking and building uploads for the benchmarks' servers."""

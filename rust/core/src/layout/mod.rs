@@ -1,0 +1,7 @@
+//! Where values lie in memory.
+
+pub mod buffer;
+mod field;
+mod view;
+
+pub use {buffer::Buffer, field::*, view::*};

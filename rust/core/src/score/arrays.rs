@@ -1,0 +1,162 @@
+//! Scoring arrays in place.
+
+use crate::{
+    Fault, Progress, Result,
+    kernel::{
+        Band, Bits, Rule, Sums, compare, error_map,
+        mask::{band_bits, scored_bits},
+        simd::Real,
+    },
+    layout::{Field, Sample, View},
+    parallel::pool,
+    score::{
+        tallier::Tallier,
+        tally::{Spec, Tally},
+    },
+};
+use std::ops::Range;
+
+/// Bands between two chances to stop. It also bounds the memory that their results take.
+const BATCH: usize = 2048;
+
+/// A prediction and its ground truth, of equal shapes.
+pub struct Pair<'a> {
+    pub pred: Field<'a>,
+    pub gt: Field<'a>,
+    pub valid: Option<Field<'a>>,
+    /// Pixels to leave out although they are valid.
+    pub excluded: Option<Field<'a>>,
+    /// The most threads to use; all cores if none.
+    pub threads: Option<usize>,
+}
+
+impl<'a> Pair<'a> {
+    /// Whether the arithmetic is float64.
+    pub fn is_double(&self) -> bool {
+        self.pred.sample() == Sample::F64 || self.gt.sample() == Sample::F64
+    }
+
+    pub fn pixels(&self) -> usize {
+        self.pred.frames() * self.pred.size().pixels()
+    }
+
+    /// The sums over all frames.
+    pub fn score(&self, rule: Rule, progress: &Progress) -> Result<Sums> {
+        let work = |(frame, pixels): (usize, Range<usize>)| {
+            let valid = self.valid_bits(frame, &pixels)?;
+            let band = self.band(frame, pixels, [self.gt.frame(frame)], valid.as_ref(), rule);
+            Ok(if self.is_double() {
+                compare::<f64, 1, false>(&band, None)
+            } else {
+                compare::<f32, 1, false>(&band, None)
+            })
+        };
+        // What adding frames loses to rounding is kept, so the total is that of an exact sum of their tallies.
+        let (mut total, mut frame, mut lost) = (Sums::default(), Sums::default(), 0.0);
+        self.in_batches(self.units(), work, progress, |sums, ends_frame| {
+            frame.add(&sums);
+            if ends_frame {
+                let (larger, smaller) = (total.error.max(frame.error), total.error.min(frame.error));
+                total.add(&std::mem::take(&mut frame));
+                lost += smaller - (total.error - larger);
+            }
+        })?;
+        Ok(Sums { error: total.error + lost, ..total })
+    }
+
+    /// Writes each pixel's error to `out`, and NaN where it is not scored.
+    pub fn error_map<T: Real>(&self, mut out: &mut [T], progress: &Progress) -> Result<()> {
+        let units = self.units().map(|(frame, pixels)| {
+            let out = out.split_off_mut(..pixels.len()).expect("the map has the shape of the flow");
+            (frame, pixels, out)
+        });
+        let work = |(frame, pixels, out): (usize, Range<usize>, &mut [T])| {
+            let valid = self.valid_bits(frame, &pixels)?;
+            error_map(&self.band(frame, pixels, [self.gt.frame(frame)], valid.as_ref(), Rule::Paper), out);
+            Ok(())
+        };
+        self.in_batches(units, work, progress, |(), _| ())
+    }
+
+    /// One row of [`Spec::columns`] for each frame. The ground truth may have twice the prediction's resolution.
+    pub fn tally(&self, spec: &Spec, masks: &[Field], progress: &Progress) -> Result<Vec<f64>> {
+        let size = self.pred.size();
+        if size.pixels() == 0 {
+            return Err(Fault::Shape(format!("a frame of {size} has no pixels")).into());
+        }
+        let work = |(frame, pixels): (usize, Range<usize>)| {
+            let valid = self.valid_bits(frame, &pixels)?;
+            let masks = masks.iter().map(|mask| band_bits(&mask.frame(frame), &pixels)).collect::<Result<Vec<_>>>()?;
+            let (gt, masks): (_, Vec<&Bits>) = (self.gt.frame(frame), masks.iter().collect());
+            if gt.grid.size == size {
+                self.tally_band(spec, &self.band(frame, pixels, [gt], valid.as_ref(), spec.rule), &masks)
+            } else {
+                self.tally_band(spec, &self.band(frame, pixels, gt.corners(), valid.as_ref(), spec.rule), &masks)
+            }
+        };
+        let (mut rows, mut frame) = (Vec::with_capacity(64), Tally::default());
+        self.in_batches(self.units(), work, progress, |tally, ends_frame| {
+            frame.add(tally);
+            if ends_frame {
+                std::mem::take(&mut frame).write_row(spec, size, &mut rows);
+            }
+        })?;
+        Ok(rows)
+    }
+
+    fn tally_band<const N: usize>(&self, spec: &Spec, band: &Band<N>, masks: &[&Bits]) -> Result<Tally> {
+        let band = &Band { max_flow: spec.max_flow, pixels: band.pixels.clone(), ..*band };
+        if !self.is_double() {
+            return Tallier::new(spec, masks).tally::<f32, N>(band);
+        }
+        // These sums identify the ground truth, so they must not depend on the prediction's precision.
+        let mut tally = Tallier::new(spec, masks).tally::<f64, N>(band)?;
+        tally.sums.truth_sums = compare::<f32, N, true>(band, None).truth_sums;
+        Ok(tally)
+    }
+
+    fn valid_bits(&self, frame: usize, pixels: &Range<usize>) -> Result<Option<Bits>> {
+        let view = |mask: &Option<Field<'a>>| mask.as_ref().map(|mask| mask.frame(frame));
+        scored_bits(view(&self.valid), view(&self.excluded), pixels)
+    }
+
+    fn band<'b, const N: usize>(
+        &'b self,
+        frame: usize,
+        pixels: Range<usize>,
+        gt: [View<'b>; N],
+        valid: Option<&'b Bits>,
+        rule: Rule,
+    ) -> Band<'b, N> {
+        Band { pred: self.pred.frame(frame), gt, pixels, valid, rule, max_flow: None }
+    }
+
+    /// Every band of every frame, in order.
+    fn units(&self) -> impl ExactSizeIterator<Item = (usize, Range<usize>)> + Send + use<> {
+        let size = self.pred.size();
+        let bands = size.bands().len();
+        (0..self.pred.frames() * bands).map(move |unit| (unit / bands, size.band(unit % bands)))
+    }
+
+    /// Does `work` on all units in parallel, and hands each result to `fold` in order, with whether it ends a frame.
+    fn in_batches<U: Send, R: Send>(
+        &self,
+        mut units: impl ExactSizeIterator<Item = U> + Send,
+        work: impl Fn(U) -> Result<R> + Sync,
+        progress: &Progress,
+        mut fold: impl FnMut(R, bool),
+    ) -> Result<()> {
+        let (threads, bands) = (pool::threads_for(self.pixels(), self.threads), self.pred.size().bands().len());
+        let mut done = 0usize;
+        loop {
+            for result in pool::map(threads, units.by_ref().take(BATCH), &work) {
+                done += 1;
+                fold(result?, done.is_multiple_of(bands));
+            }
+            if units.len() == 0 {
+                return Ok(());
+            }
+            progress.check()?;
+        }
+    }
+}

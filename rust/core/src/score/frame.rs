@@ -1,0 +1,233 @@
+//! Scoring one frame from files: its ground truth is decoded once, for any number of predictions.
+
+use crate::{
+    Fault, Progress, Result, Size,
+    flow::{Adjust, Flow, fill::filled},
+    format::{self, Decoding, ReadOptions, flo5::Hdf5, png::MaskImage},
+    kernel::{
+        Band, Bits,
+        mask::{band_bits, scored_bits},
+    },
+    parallel::{IdleThreads, pool},
+    score::{
+        tallier::Tallier,
+        tally::{Spec, Tally},
+    },
+    source::{Blob, Source},
+};
+use std::{ffi::OsString, ops::Range};
+
+/// Which holes in a prediction are filled, as opposed to failing it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fill {
+    None,
+    /// Those that a PNG flags as invalid.
+    Flagged,
+    All,
+}
+
+/// Everything that decides a frame's numbers, besides its files.
+pub struct Protocol {
+    pub spec: Spec,
+    /// Whether the ground truth has four vectors for each predicted one.
+    pub doubled: bool,
+    pub gt: Decoding,
+    pub pred: Decoding,
+    pub fill: Fill,
+    pub adjust: Adjust,
+    pub hdf5: &'static dyn Hdf5,
+}
+
+/// A member for each frame.
+pub type Column = Vec<OsString>;
+
+/// The members that hold a ground truth.
+pub struct Files {
+    /// The flow, then any other version of it that is scored too. Each adds [`Spec::columns`] to a frame's row.
+    pub flows: Vec<Column>,
+    /// The spec's masks, each with how many of its colour channels count.
+    pub masks: Vec<(usize, Column)>,
+    /// Masks of pixels to leave out. May be empty.
+    pub excluded: Column,
+}
+
+impl Files {
+    pub fn frames(&self) -> usize {
+        self.flows[0].len()
+    }
+}
+
+/// Flow, and what messages call its file.
+pub struct Named {
+    flow: Flow,
+    place: String,
+}
+
+/// One frame's ground truth, ready to score predictions.
+pub struct Truth<'a> {
+    protocol: &'a Protocol,
+    progress: &'a Progress,
+    idle: &'a IdleThreads,
+    /// The size that predictions must have.
+    size: Size,
+    flows: Vec<Named>,
+    masks: Vec<MaskImage>,
+    excluded: Option<MaskImage>,
+}
+
+impl<'a> Truth<'a> {
+    /// With `keep`, the flow is read into memory now instead of band by band for each [`Self::score`].
+    pub fn open(
+        protocol: &'a Protocol,
+        source: &Source,
+        files: &Files,
+        frame: usize,
+        keep: bool,
+        idle: &'a IdleThreads,
+        progress: &'a Progress,
+    ) -> Result<Self> {
+        let mut flows: Vec<Named> = Vec::with_capacity(files.flows.len());
+        for name in files.flows.iter().map(|column| &column[frame]) {
+            let (admit, place) = (&|_, size| protocol.admit_truth(size, flows.first()), source.place(name));
+            let options = ReadOptions { decoding: &protocol.gt, place: &place, hdf5: protocol.hdf5, idle, admit };
+            let flow = source.with(name, progress, |blob| {
+                format::read(blob, &options).and_then(if keep || protocol.doubled {
+                    Flow::loaded
+                } else {
+                    Flow::for_one_pass
+                })
+            })?;
+            flows.push(Named { flow, place });
+        }
+        let size = if protocol.doubled { flows[0].flow.size().halved() } else { flows[0].flow.size() };
+        let mask = |name: &OsString, channels| {
+            source.with(name, progress, |blob| MaskImage::read(blob, size, channels, protocol.doubled))
+        };
+        let masks = files.masks.iter().map(|(channels, column)| mask(&column[frame], *channels));
+        let excluded = files.excluded.get(frame).map(|name| mask(name, 3)).transpose()?;
+        Ok(Self { protocol, progress, idle, size, flows, masks: masks.collect::<Result<_>>()?, excluded })
+    }
+
+    /// Opens a prediction for this frame. Its size is checked before its pixels are read.
+    pub fn prediction(&self, blob: Blob, place: String) -> Result<Named> {
+        let Protocol { adjust, pred, hdf5, .. } = self.protocol;
+        let admit = &|_, size| adjust.admit(size, self.size);
+        let options = ReadOptions { decoding: pred, place: &place, hdf5: *hdf5, idle: self.idle, admit };
+        match format::read(blob, &options) {
+            Ok(flow) => Ok(Named { flow, place }),
+            Err(error) => Err(error.at(place)),
+        }
+    }
+
+    /// Takes flow that is in memory as a prediction for this frame.
+    pub fn adopt(&self, flow: Flow, place: String) -> Result<Named> {
+        self.protocol.adjust.admit(flow.size(), self.size).map_err(|error| error.at(&place))?;
+        Ok(Named { flow, place })
+    }
+
+    /// A prediction as it would be scored, and the true vector that each of its pixels would be compared with.
+    pub fn pair(&self, pred: Named) -> Result<[Flow; 2]> {
+        let (Named { flow, .. }, fillable) = self.adjusted(pred)?;
+        let pred = if fillable { filled(&flow)? } else { flow };
+        let truth = pred.scored_truth(
+            &self.flows[0].flow,
+            self.excluded.as_ref().map(MaskImage::view),
+            self.protocol.spec.max_flow,
+        )?;
+        Ok([pred, truth])
+    }
+
+    /// The prediction with the changes that were asked for, and whether its holes may be filled.
+    fn adjusted(&self, Named { flow, place }: Named) -> Result<(Named, bool)> {
+        let fillable = self.protocol.fill == Fill::All || (self.protocol.fill == Fill::Flagged && flow.is_packed());
+        let flow = self.protocol.adjust.apply(flow, self.size).map_err(|error| error.at(&place))?;
+        Ok((Named { flow, place }, fillable))
+    }
+
+    /// The row of each prediction. They go through the ground truth together, so each band of it is read once.
+    pub fn score(&self, preds: Vec<Result<Named>>) -> Vec<Result<Vec<f64>>> {
+        let preds: Vec<Result<_>> = preds.into_iter().map(|pred| self.adjusted(pred?)).collect();
+        let mut tallies = self.sweep(&preds.iter().flatten().map(|(pred, _)| pred).collect::<Vec<_>>()).into_iter();
+        let mut row = |(pred, fillable): (Named, bool)| {
+            let tallies = tallies.next().expect("there is one for each prediction")?;
+            let mut row = Vec::with_capacity(64);
+            for tally in self.without_holes(&pred, tallies, fillable).map_err(|error| error.at(&pred.place))? {
+                tally.write_row(&self.protocol.spec, self.size, &mut row);
+            }
+            Ok(row)
+        };
+        preds.into_iter().map(|pred| pred.and_then(&mut row)).collect()
+    }
+
+    /// Filling changes only holes, so a prediction is filled and scored again only if one of them was scored.
+    fn without_holes(&self, pred: &Named, tallies: Vec<Tally>, fillable: bool) -> Result<Vec<Tally>> {
+        let Some((count, first)) = tallies.iter().find_map(|tally| Some((tally.holes, tally.first_hole?))) else {
+            return Ok(tallies);
+        };
+        if !fillable {
+            return Err(Fault::Holes { count, x: first % self.size.width, y: first / self.size.width }.into());
+        }
+        let filled = Named { flow: filled(&pred.flow)?, place: pred.place.clone() };
+        let mut again = self.sweep(&[&filled]).remove(0)?;
+        again.iter_mut().zip(tallies).for_each(|(again, before)| again.holes = before.holes);
+        Ok(again)
+    }
+
+    /// For each prediction, its tally against each version of the ground truth.
+    fn sweep(&self, preds: &[&Named]) -> Vec<Result<Vec<Tally>>> {
+        let fresh = || Ok(self.flows.iter().map(|_| Tally::default()).collect());
+        let mut totals: Vec<Result<Vec<Tally>>> = preds.iter().map(|_| fresh()).collect();
+        let useful = pool::threads_for(self.size.pixels(), Some(usize::MAX));
+        for band in self.idle.map(useful, self.size.bands(), |pixels| self.tally_band(preds, pixels)) {
+            let outcomes = band.unwrap_or_else(|error| preds.iter().map(|_| Err(error.clone())).collect());
+            for (total, outcome) in totals.iter_mut().zip(outcomes) {
+                match (total.as_mut(), outcome) {
+                    (Ok(total), Ok(band)) => total.iter_mut().zip(band).for_each(|(total, band)| total.add(band)),
+                    (Ok(_), Err(error)) => *total = Err(error),
+                    (Err(_), _) => {}
+                }
+            }
+        }
+        totals
+    }
+
+    fn tally_band(&self, preds: &[&Named], pixels: Range<usize>) -> Result<Vec<Result<Vec<Tally>>>> {
+        self.progress.check()?;
+        let spec @ &Spec { rule, max_flow, .. } = &self.protocol.spec;
+        let truths = self.flows.iter().map(|truth| truth.flow.band(&pixels).map_err(|error| error.at(&truth.place)));
+        let truths = truths.collect::<Result<Vec<_>>>()?;
+        let masks = self.masks.iter().map(|mask| band_bits(&mask.view(), &pixels)).collect::<Result<Vec<_>>>()?;
+        let masks: Vec<&Bits> = masks.iter().collect();
+        let valid = scored_bits(None, self.excluded.as_ref().map(MaskImage::view), &pixels)?;
+        let mut talliers: Vec<_> = truths.iter().map(|_| Tallier::new(spec, &masks)).collect();
+        let tally = |named: &&Named| {
+            let band = named.flow.band(&pixels).map_err(|error| error.at(&named.place))?;
+            let against = truths.iter().zip(&mut talliers).map(|(truth, tallier)| {
+                let (pred, gt, pixels, valid) = (band.view(), truth.view(), pixels.clone(), valid.as_ref());
+                if self.protocol.doubled {
+                    tallier.tally::<f32, 4>(&Band { pred, gt: gt.corners(), pixels, valid, rule, max_flow })
+                } else {
+                    tallier.tally::<f32, 1>(&Band { pred, gt: [gt], pixels, valid, rule, max_flow })
+                }
+            });
+            against.collect()
+        };
+        Ok(preds.iter().map(tally).collect())
+    }
+}
+
+impl Protocol {
+    fn admit_truth(&self, size: Size, first: Option<&Named>) -> Result<()> {
+        match first {
+            Some(first) if first.flow.size() != size => {
+                Err(Fault::Shape(format!("this ground truth is {size}, but {} is {}", first.place, first.flow.size()))
+                    .into())
+            }
+            _ if self.doubled && size.halved().doubled() != size => {
+                Err(Fault::Shape(format!("this ground truth is {size}, but must be twice the size of the images"))
+                    .into())
+            }
+            _ => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,137 @@
+//! What is counted in a frame, and the row of named numbers that holds it.
+
+use crate::{
+    Size,
+    kernel::{Rule, Sums},
+};
+use std::{fmt::Arguments, iter::repeat};
+
+/// What to count besides [`Sums`].
+#[derive(Clone, Debug)]
+pub struct Spec {
+    pub rule: Rule,
+    pub max_flow: Option<f32>,
+    /// More limits to count errors above.
+    pub thresholds: Vec<f32>,
+    /// The names of masks. Each gives two regions: its own pixels, and the others.
+    pub masks: Vec<String>,
+    /// Whether the three speed bins are regions too.
+    pub speeds: bool,
+    /// Middlebury's angular error, percentiles and deviation.
+    pub statistics: bool,
+    /// Spring's weighted area under the curve.
+    pub wauc: bool,
+}
+
+impl Spec {
+    /// The regions' names, each in two parts.
+    pub fn regions(&self) -> impl Iterator<Item = [&str; 2]> {
+        let speeds = ["s0_10", "s10_40", "s40_plus"].map(|bin| ["", bin]).into_iter().filter(|_| self.speeds);
+        self.masks.iter().flat_map(|name| [["in.", name], ["out.", name]]).chain(speeds)
+    }
+
+    /// The names of the numbers that [`Tally::write_row`] gives.
+    pub fn columns(&self) -> Vec<String> {
+        let mut names = Vec::new();
+        Tally::default().columns(self, Size { width: 0, height: 0 }, |name, _| names.push(name.to_string()));
+        names
+    }
+}
+
+/// The counts of one band, or of several bands of a frame added in order. Counts are exact in float64.
+#[derive(Default)]
+pub struct Tally {
+    pub sums: Sums,
+    pub holes: u64,
+    /// The number of the first pixel that is a hole.
+    pub first_hole: Option<usize>,
+    /// For each of [`Spec::thresholds`].
+    pub above: Vec<f64>,
+    pub regions: Vec<Region>,
+    pub wauc: f64,
+    pub angle: f64,
+    /// Every scored error, if percentiles are wanted.
+    pub errors: Vec<f32>,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Region {
+    pub pixels: f64,
+    pub error: f64,
+    pub outliers: f64,
+    pub bad_1px: f64,
+    pub wauc: f64,
+}
+
+impl Tally {
+    /// Adds the next band.
+    pub fn add(&mut self, mut next: Self) {
+        self.sums.add(&next.sums);
+        (self.holes, self.wauc, self.angle) = (self.holes + next.holes, self.wauc + next.wauc, self.angle + next.angle);
+        self.first_hole = self.first_hole.or(next.first_hole);
+        self.above.resize(next.above.len(), 0.0);
+        self.above.iter_mut().zip(next.above).for_each(|(sum, more)| *sum += more);
+        self.regions.resize(next.regions.len(), Region::default());
+        for (sum, Region { pixels, error, outliers, bad_1px, wauc }) in self.regions.iter_mut().zip(next.regions) {
+            (sum.pixels, sum.error, sum.wauc) = (sum.pixels + pixels, sum.error + error, sum.wauc + wauc);
+            (sum.outliers, sum.bad_1px) = (sum.outliers + outliers, sum.bad_1px + bad_1px);
+        }
+        self.errors.append(&mut next.errors);
+    }
+
+    /// Appends the values of [`Spec::columns`] for a whole frame.
+    pub fn write_row(self, spec: &Spec, size: Size, row: &mut Vec<f64>) {
+        // The bits of a NaN vary with the instruction set.
+        self.columns(spec, size, |_, value| row.push(if value.is_nan() { f64::NAN } else { value }));
+    }
+
+    /// Shows `column` the name and the value of each.
+    fn columns(mut self, spec: &Spec, size: Size, mut column: impl FnMut(Arguments, f64)) {
+        macro_rules! columns {
+            ($($name:literal: $value:expr),+) => {{ $(column(format_args!($name), $value as f64);)+ }};
+        }
+        let Sums { pixels, error, outliers, bad, truth_sums: [u, v, speed] } = self.sums;
+        columns!("width": size.width, "height": size.height, "pixels": pixels, "error": error, "outliers": outliers);
+        columns!("bad_1px": bad[0], "bad_3px": bad[1], "bad_5px": bad[2], "holes": self.holes);
+        columns!("gt_u": u, "gt_v": v, "gt_speed": speed);
+        for (limit, count) in spec.thresholds.iter().zip(self.above.into_iter().chain(repeat(0.0))) {
+            columns!("bad_{limit}px": count);
+        }
+        let regions = || spec.regions().zip(self.regions.iter().copied().chain(repeat(Region::default())));
+        for ([side, name], sums) in regions() {
+            columns!("{side}{name}.pixels": sums.pixels, "{side}{name}.error": sums.error);
+            columns!("{side}{name}.outliers": sums.outliers, "{side}{name}.bad_1px": sums.bad_1px);
+        }
+        if spec.wauc {
+            columns!("wauc": self.wauc);
+            regions().for_each(|([side, name], sums)| columns!("{side}{name}.wauc": sums.wauc));
+        }
+        if spec.statistics {
+            let defined = pixels > 0 && self.holes == 0;
+            let [deviation, a50, a75, a95] =
+                if defined { spread(&mut self.errors, error / pixels as f64) } else { [f64::NAN; 4] };
+            columns!("angle": self.angle, "deviation": deviation, "a50": a50, "a75": a75, "a95": a95);
+        }
+    }
+}
+
+/// The standard deviation over N, then the percentiles by nearest rank.
+fn spread(errors: &mut [f32], mean: f64) -> [f64; 4] {
+    let count = errors.len();
+    let mut squares = [0.0; 8];
+    let mut add = |errors: &[f32]| {
+        squares.iter_mut().zip(errors).for_each(|(sum, error)| *sum += (f64::from(*error) - mean).powi(2));
+    };
+    let (whole, rest) = errors.as_chunks::<8>();
+    whole.iter().for_each(|errors| add(errors));
+    add(rest);
+    // Floats that are not negative sort as their bits do. Each selection leaves the larger errors behind its rank.
+    let (bits, mut sorted_to): (&mut [u32], _) = (bytemuck::cast_slice_mut(errors), 0);
+    let [a50, a75, a95] = [50, 75, 95].map(|percent| {
+        let rank = (count * percent).div_ceil(100) - 1;
+        let value = *bits[sorted_to..].select_nth_unstable(rank - sorted_to).1;
+        sorted_to = rank;
+        f64::from(f32::from_bits(value))
+    });
+    [(squares.iter().sum::<f64>() / count as f64).sqrt(), a50, a75, a95]
+}

@@ -1,0 +1,66 @@
+//! The deflate family of formats, and which library is the fastest at each on flow.
+
+use crate::parallel::pool;
+use libdeflater::{Decompressor, adler32};
+use sirocco::{
+    Format,
+    deflate::{Encoder, Flush, Level, compress_bound},
+    inflate::{Decoder, Reader},
+};
+use std::io::{BufRead, Read};
+
+/// The zlib header that marks a compressor's fastest level.
+const FASTEST: [u8; 2] = [0x78, 0x01];
+/// Bytes that are compressed without regard to those before them.
+const PIECE: usize = 256 << 10;
+
+/// Whether the zlib stream `packed` is sound and fills `out` exactly.
+pub fn inflate(packed: &[u8], out: &mut [u8]) -> bool {
+    let len = out.len();
+    // Only on such streams, which OpenCV's PNGs hold, is libdeflate ahead, by a tenth.
+    if packed.starts_with(&FASTEST) {
+        return Decompressor::new().zlib_decompress(packed, out) == Ok(len);
+    }
+    Decoder::new(Format::Zlib).decompress(packed, out, true).is_ok_and(|got| got.done && got.output.len() == len)
+}
+
+/// A zlib stream. Its pieces are compressed side by side, and its bytes do not depend on the number of threads.
+pub fn deflate(data: &[u8], level: u8, threads: usize) -> Vec<u8> {
+    let pieces = pool::map(threads, data.chunks(PIECE), |piece| {
+        let mut packed = vec![0; compress_bound(Format::Zlib, piece.len()) + 16];
+        let made = Encoder::new(Format::Deflate, Level::new(level)).compress(piece, &mut packed, Flush::Sync);
+        assert!(!made.full, "the bound is enough");
+        let len = made.output.len();
+        packed.truncate(len);
+        packed
+    });
+    let checksum = adler32(data).to_be_bytes();
+    let (header, empty_last_block) = (&FASTEST[..], &[3, 0][..]);
+    let parts = [header].into_iter().chain(pieces.iter().map(Vec::as_slice)).chain([empty_last_block, &checksum]);
+    parts.collect::<Vec<_>>().concat()
+}
+
+/// Reads a zip member's bare stream.
+pub fn raw_reader(packed: impl BufRead) -> impl Read {
+    Reader::new(Format::Deflate, packed)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn another_library_inflates_our_pieces_even_if_they_do_not_shrink() {
+        let states =
+            std::iter::successors(Some(1u64), |state| Some(state.wrapping_mul(6364136223846793005).wrapping_add(1)));
+        let noise: Vec<u8> = states.map(|state| (state >> 56) as u8).take(2 * PIECE + 1).collect();
+        for len in [0, 1, 5000, PIECE - 1, PIECE, 2 * PIECE + 1] {
+            for (level, kept_bits) in [(1, 255), (5, 255), (1, 1), (5, 0)] {
+                let data: Vec<u8> = noise[..len].iter().map(|byte| byte & kept_bits).collect();
+                let mut out = vec![0; len];
+                assert_eq!(Decompressor::new().zlib_decompress(&deflate(&data, level, 2), &mut out), Ok(len));
+                assert!(out == data);
+            }
+        }
+    }
+}
