@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 import os
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
@@ -11,11 +10,10 @@ from pathlib import Path
 import cv2
 import numpy as np
 from harness import Race, only, race
-from peers import CORES, PNG_SCRIPT, Array, flo, kitti_kernel, png, threaded_sum
+from peers import CORES, PNG_SCRIPT, Array, kitti_kernel, png, threaded_sum
 from samples import Samples, flo_bytes, libpng_bytes, place, png_bytes
 
 import flowscore as fs
-from flowscore import datasets
 
 OPENCV = "NumPy and OpenCV on threads"
 KITTI_IDS = [f"{index:06d}_10" for index in range(200)]
@@ -37,18 +35,6 @@ def flo_as_png(path: Path) -> bytes:
     return png_bytes(bgr)
 
 
-@race("`info`, a Sintel `.flo`", "NumPy and OpenCV", 2)
-def info_flo(samples: Samples, work: Path) -> Race:
-    path = place(flo_bytes(samples.frame()[0]), work / "a.flo")
-
-    def peer() -> list[float]:
-        u, v = cv2.split(flo(path).reshape(436, 1024, 2))
-        speed = cv2.magnitude(u, v)
-        return [*(end for part in (u, v, speed) for end in (part.min(), part.max())), cv2.mean(speed)[0]]
-
-    return lambda: [*(facts := fs.info(path))["u"], *facts["v"], *facts["speed"], facts["mean_speed"]], peer
-
-
 @race("`convert`, 20 `.flo` to PNG", OPENCV, 2)
 def convert_tree(samples: Samples, work: Path) -> Race:
     names = samples.flo_tree(work, 20)
@@ -56,39 +42,10 @@ def convert_tree(samples: Samples, work: Path) -> Race:
     return lambda: fs.convert(work / "pred", work / "out", to="png", overwrite=True), peer
 
 
-@race("`convert`, 3,000 `.flo` of 16×16 to `.npy`", "NumPy, renaming each finished file", 1)
-def convert_small(samples: Samples, work: Path) -> Race:
-    names, folders = samples.small_tree(work, 3000), (work / f"out{number}" for number in itertools.count())
-
-    def peer() -> None:
-        out = next(folders)
-        for folder in {os.path.dirname(name) for name in names}:
-            os.makedirs(out / folder)
-        for name in names:
-            np.save(f"{out}/draft.npy", flo(work / "pred" / name).reshape(16, 16, 2))
-            os.replace(f"{out}/draft.npy", f"{out}/{name}.npy")
-
-    return lambda: fs.convert(work / "pred", next(folders), to="npy"), peer
-
-
 @race("`check`, a KITTI 2015 upload", "`cv2.imread` alone, on threads", 2)
 def check_kitti(samples: Samples, work: Path) -> Race:
     paths = linked(png_bytes(samples.sparse[0].pred), [work / f"flow/{frame}.png" for frame in KITTI_IDS])
     return lambda: len(fs.check(work, "kitti2015")), lambda: threaded_sum(lambda path: not png(path).size, paths)
-
-
-@race("the same on two threads", "the same on one", 1.8)
-def check_threads(samples: Samples, work: Path) -> Race:
-    check_kitti(samples, work)
-    return tuple(lambda threads=threads: len(fs.check(work, "kitti2015", threads=threads)) for threads in (2, 1))
-
-
-@race("`check`, a Sintel upload", "NumPy on threads", 1)
-def check_sintel(samples: Samples, work: Path) -> Race:
-    rules = datasets.get("sintel").submission()
-    paths = [work / rules.path.format(part=part, id=frame) for part in rules.parts for frame in rules.ids]
-    linked(flo_bytes(samples.frame()[0]), paths)
-    return lambda: len(fs.check(work, "sintel")), lambda: threaded_sum(lambda path: np.isnan(flo(path).max()), paths)
 
 
 @race("`pack`, 200 `.flo` for KITTI 2015", OPENCV, 2)
@@ -105,15 +62,6 @@ def pack_kitti(samples: Samples, work: Path) -> Race:
             path.unlink()
 
     return lambda: fs.pack(work / "pred", "kitti2015", work / "a.zip", overwrite=True), peer, clear
-
-
-@race("the same on two threads", "the same on one", 1.8)
-def pack_threads(samples: Samples, work: Path) -> Race:
-    clear = pack_kitti(samples, work)[2]
-    arguments = work / "pred", "kitti2015", work / "a.zip"
-    return *(
-        lambda threads=threads: fs.pack(*arguments, overwrite=True, threads=threads).files for threads in (2, 1)
-    ), clear
 
 
 @race("`evaluate_model`, 40 KITTI frames, with an estimator that takes no time", PNG_SCRIPT, 2)

@@ -6,6 +6,7 @@ import itertools
 import statistics
 import time
 from collections.abc import Callable
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,8 +18,12 @@ Race = tuple[Call, ...]
 
 A third call, if there is one, is made before each timing.
 """
-FLOOR = 1 / 1.2
-"""The target against a peer that does only what cannot be avoided."""
+CLEANUP = ExitStack()
+"""Closed after each workload."""
+
+
+class Unavailable(Exception):
+    """Says why this machine cannot run a workload."""
 
 
 class Workload(NamedTuple):

@@ -77,12 +77,6 @@ def recipe(p: Array, g: Array) -> tuple[float, float]:
     return aee, 100 * (1 - np.mean((e < 3) | (e < 0.05 * np.linalg.norm(g, axis=-1))))
 
 
-def tuned_numpy(p: Array, g: Array) -> tuple[float, float]:
-    g = g.view(np.complex64)
-    e = np.abs(p.view(np.complex64) - g)
-    return e.mean(), 100 * np.count_nonzero((e >= 3) & (e >= 0.05 * np.abs(g))) / e.size
-
-
 def flo(path: Path) -> Array:
     return np.fromfile(path, F, offset=12)
 
@@ -91,8 +85,8 @@ def png(path: Path) -> Array:
     return cv2.imread(str(path), cv2.IMREAD_UNCHANGED).ravel()
 
 
-def threaded_sum(job: Callable[[Any], Any], items: Iterable[Any]) -> Array:
-    with ThreadPoolExecutor(CORES) as pool:
+def threaded_sum(job: Callable[[Any], Any], items: Iterable[Any], threads: int = CORES) -> Array:
+    with ThreadPoolExecutor(threads) as pool:
         return np.sum(list(pool.map(job, items)), axis=0)
 
 

@@ -1,4 +1,4 @@
-"""The speed of pictures, tables and comparisons."""
+"""The speed of tables and comparisons."""
 
 from __future__ import annotations
 
@@ -11,27 +11,12 @@ from array import array
 from pathlib import Path
 from typing import Any
 
-import flow_vis
 import numpy as np
-from harness import Race, limit, race
+from harness import limit
 
 import flowscore as fs
 from flowscore import _native, datasets
 from flowscore.tallies import Tallies
-
-
-@race("Middlebury's colours for a Sintel frame", "flow_vis", 10)
-def flow_colours(samples: Any, work_dir: Path) -> Race:
-    _, flow = samples.frame()
-    # In float32, rounding may push the fastest pixel of flow_vis beyond its own scale.
-    if np.abs(fs.flow_to_image(flow).astype(int) - flow_vis.flow_to_color(flow.astype(float))).max() > 1:
-        raise SystemExit("flow_colours: the colours differ from those of flow_vis by more than one level")
-
-    # The harness would ask for equal levels, so the peer returns nothing.
-    def peer() -> None:
-        flow_vis.flow_to_color(flow)
-
-    return lambda: fs.flow_to_image(flow), peer
 
 
 @limit("flowscore table of 500 Sintel results", 2, "s")
@@ -57,7 +42,7 @@ def compare_two(samples: Any, work_dir: Path) -> float:
 def _sintel_result(seed: int) -> fs.Result:
     """Both passes, with every frame and column. The values are random, so they pack no better than real ones."""
     sintel = datasets.get("sintel")
-    ids, names = list(sintel.official()), _native.Spec(sintel, "paper", ["occluded"], None).columns()
+    ids, names = list(sintel.official()), _native.Spec(sintel, "paper", ["occluded"], ["error"], None).columns()
     truth, errors = np.random.default_rng(0), np.random.default_rng(1 + seed)
 
     def column(name: str) -> array[float]:

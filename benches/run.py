@@ -1,5 +1,7 @@
 """Races flowscore against the best scripts that PyPI parts allow, and prints the table of docs/speed.md.
 
+With the name `limits`, it measures memory, growth and the like instead.
+
 Needs a release build. Both sides get every core and a warm page cache, the peers' JIT is compiled before timing, and
 the two sides must agree on the answer. Exits with 1 if a target is missed.
 """
@@ -14,12 +16,13 @@ import sys
 import tempfile
 from pathlib import Path
 
-from harness import WORKLOADS, Workload, time_both
+from harness import CLEANUP, WORKLOADS, Unavailable, Workload, time_both
 from samples import Samples
 
 from flowscore import _native
 
-MODULES = ("arrays", "files", "trees", "changes", "archives", "spring", "commands", "reporting", "scale", "growth")
+MODULES = ("arrays", "trees", "sintel", "archives", "spring", "commands", "reporting", "scale", "growth")
+KINDS = ("races", "limits")
 
 
 def duration(seconds: float) -> str:
@@ -29,8 +32,7 @@ def duration(seconds: float) -> str:
 
 def measure(workload: Workload, samples: Samples) -> tuple[list[str], bool]:
     """The workload's cells, and whether it meets its target."""
-    _native.use_simd(_native.simd_levels()[0])
-    with tempfile.TemporaryDirectory() as work:
+    with tempfile.TemporaryDirectory() as work, CLEANUP:
         prepared = workload.prepare(samples, Path(work))
         if workload.unit != "x":
             return [
@@ -52,23 +54,25 @@ def main() -> int:
         importlib.import_module(module)
     workloads = sorted(WORKLOADS.values(), key=lambda workload: MODULES.index(workload.prepare.__module__))
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("names", nargs="*", metavar="NAME", help=" ".join([*MODULES, *WORKLOADS]))
+    parser.add_argument("names", nargs="*", default=["races"], metavar="NAME", help=" ".join([*KINDS, *WORKLOADS]))
     parser.add_argument("--data", type=Path, help="a folder of real samples (default: generated ones)")
+    parser.add_argument("--simd", choices=_native.simd_levels(), help="hold flowscore, but no peer, to this level")
     args = parser.parse_args()
-    if unknown := set(args.names) - {*MODULES, *WORKLOADS}:
+    if unknown := set(args.names) - {*KINDS, *WORKLOADS}:
         parser.error(f"there is no workload {min(unknown)}")
+    _native.use_simd(args.simd or _native.simd_levels()[0])
     samples, missed = Samples(args.data), []
     print("| Name | Work | flowscore | Peer | Peer's time | Speed-up (range) | Target |\n" + "|---" * 7 + "|")
-    for workload in workloads:
-        if not args.names or {workload.name, workload.prepare.__module__} & set(args.names):
+    for workload in (one for one in workloads if {one.name, KINDS[one.unit != "x"]} & set(args.names)):
+        try:
             cells, met = measure(workload, samples)
-            missed += [] if met else [workload.name]
-            print(
-                "|",
-                " | ".join([workload.name, workload.what, *cells]) + ("" if met else ", **missed**"),
-                "|",
-                flush=True,
-            )
+        except Unavailable as reason:
+            print(f"{workload.name} is skipped: {reason}", file=sys.stderr)
+            continue
+        missed += [] if met else [workload.name]
+        print(
+            "|", " | ".join([workload.name, workload.what, *cells]) + ("" if met else ", **missed**"), "|", flush=True
+        )
     print(f"\nMissed: {', '.join(missed)}" if missed else "\nEvery target is met.")
     return bool(missed)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import gzip
+import itertools
 import json
 import os
 import signal
@@ -12,12 +13,15 @@ import tarfile
 import time
 from collections.abc import Iterable
 from pathlib import Path
+from unittest import mock
 
-from harness import limit, seconds
+from archives import flo_zip
+from harness import Call, limit, seconds
 from peers import evaluated
 from samples import Samples, flo_bytes, place, png_bytes
 
-from flowscore import datasets
+import flowscore as fs
+from flowscore import _native, datasets
 
 # The peak that the system reports to a parent includes the parent's own memory at the time of the fork.
 MEASURED = """
@@ -116,6 +120,49 @@ def runs_memory(samples: Samples, work: Path) -> float:
     if len(os.listdir(work / "out")) != 500:
         raise SystemExit("not every run was saved")
     return peak
+
+
+def serial_share(call: Call) -> float:
+    """The percentage of the CPU time that is spent outside the one call in which threads share out the frames."""
+    shared = []
+
+    class Timed:
+        def __init__(self, *arguments: object, **options: object) -> None:
+            self.job = job(*arguments, **options)
+
+        def score_indexed(self, *arguments: object) -> object:
+            start, rows = time.process_time(), self.job.score_indexed(*arguments)
+            shared.append(time.process_time() - start)
+            return rows
+
+    job = _native.Job
+    call()
+    with mock.patch.object(_native, "Job", Timed):
+        start = time.process_time()
+        call()
+        return 100 * (1 - sum(shared) / (time.process_time() - start))
+
+
+@limit("CPU time that only one thread can spend, 6 runs of all of Sintel", 2, "%")
+def serial_sweep(samples: Samples, work: Path) -> float:
+    """Each file is one of 300, which is too many for the processor's caches."""
+    ids, names = datasets.get("sintel").official(), samples.flo_tree(work / "files", 150)
+    runs = [work / f"run{run}" for run in range(6)]
+    for side, folders in (
+        ("gt", [work / "gt/flow"]),
+        ("pred", [run / part for run in runs for part in ("clean", "final")]),
+    ):
+        for folder, (number, frame) in itertools.product(folders, enumerate(ids)):
+            name = names[number % len(names)]
+            (folder / frame).parent.mkdir(parents=True, exist_ok=True)
+            os.link(work / "files" / side / name, folder / f"{frame}.flo")
+    linked(samples.dense[0].occlusions, (work / f"gt/occlusions/{frame}.png" for frame in ids))
+    return serial_share(lambda: fs.evaluate_many(runs, work / "gt"))
+
+
+@limit("the same for a zip of 40 `.flo`", 2, "%")
+def serial_zip(samples: Samples, work: Path) -> float:
+    return serial_share(flo_zip(samples, work)[0])
 
 
 @limit("time for each file at 100,000 small files, over that at 10,000", 1.25, "times")

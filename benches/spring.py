@@ -39,17 +39,6 @@ def load(path: Path) -> Array:
         return file["flow"][()]
 
 
-def with_numpy(pred: Array, gt: Array) -> Array:
-    four = np.stack([gt[y::2, x::2] for y in (0, 1) for x in (0, 1)]).astype(F)
-    e, m = np.sqrt(((four - pred) ** 2).sum(axis=-1)).min(axis=0), np.sqrt((four**2).sum(axis=-1)).max(axis=0)
-    e, m = e[~np.isnan(e)], m[~np.isnan(e)]
-    within = np.bincount(np.clip(np.ceil(20 * e), 1, 101).astype(int), minlength=102).cumsum()[1:101]
-    wauc = within @ (1 - np.arange(100) / 100) / 50.5
-    return np.array(
-        [e.sum(dtype=float), 100 * np.sum(e > 1), 100 * np.sum((e > 3) & (e > 0.05 * m)), 100 * wauc, e.size]
-    )
-
-
 @jit
 def with_numba(pred: Array, gt: Array, widened: Array) -> tuple[float, ...]:
     """Numba has no float16, so `gt` holds its bits and `widened` every value."""
@@ -69,19 +58,8 @@ def with_numba(pred: Array, gt: Array, widened: Array) -> tuple[float, ...]:
     return total, 100.0 * above, 100.0 * outliers, 100 * wauc, pred.size / 2
 
 
-@race("Spring, 4 frames", "h5py and NumPy", 10)
-def spring_numpy(samples: Samples, work: Path) -> Race:
-    pairs = tree(samples, work)
-
-    def peer() -> Array:
-        sums = sum(with_numpy(load(pred), load(gt)) for pred, gt in pairs)
-        return sums[:-1] / sums[-1]
-
-    return evaluated(work / "pred", work / "gt", KEYS), peer
-
-
-@race("the same", "h5py and Numba on threads", 2)
-def spring_numba(samples: Samples, work: Path) -> Race:
+@race("Spring, 4 frames", "h5py and Numba on threads", 2)
+def spring(samples: Samples, work: Path) -> Race:
     pairs, widened = tree(samples, work), np.arange(2**16, dtype=np.uint16).view(np.float16).astype(F)
 
     def peer() -> Array:
@@ -89,12 +67,6 @@ def spring_numba(samples: Samples, work: Path) -> Race:
         return sums[:-1] / sums[-1]
 
     return evaluated(work / "pred", work / "gt", KEYS), peer
-
-
-@race("the same on two threads", "the same on one", 1.8)
-def spring_threads(samples: Samples, work: Path) -> Race:
-    tree(samples, work)
-    return tuple(evaluated(work / "pred", work / "gt", KEYS, threads=threads) for threads in (2, 1))
 
 
 @limit("peak memory, Spring on two threads", 300, "MB")

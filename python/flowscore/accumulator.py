@@ -155,7 +155,8 @@ class Accumulator:
                     f"a region cannot be named {name!r}: it must be text without '/' whose keys are not taken"
                 )
         masks = own + sorted(others)
-        spec, columns = self._dataset.spec(self._settings, masks, len(masks) < len(names))
+        more = [metric for name in others for metric in region_metrics(name)]
+        spec, columns = self._dataset.spec(self._settings, masks, len(masks) < len(names), more)
         return self._specs.setdefault(names, (spec, masks, columns))
 
     def _keys(self, ids: Any, frames: int) -> list[_Key]:

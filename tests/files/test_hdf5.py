@@ -3,6 +3,7 @@
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import h5py
 import made
@@ -23,6 +24,8 @@ SIZE = 140, 150
         {"compression": "gzip", "chunks": (33, 64, 2)},
         {"compression": "gzip", "chunks": (7, 150, 1)},
         {"compression": "gzip", "chunks": (200, 200, 2), "maxshape": (None, None, 2)},
+        {"compression": "gzip", "shuffle": True, "chunks": (33, 64, 2)},
+        {"compression": "gzip", "shuffle": True, "chunks": (7, 149, 1)},
         {"compression": "gzip", "shuffle": True, "fletcher32": True},
         {"compression": "lzf"},
         {"chunks": None},
@@ -97,7 +100,7 @@ def test_h5py_reads_our_flo5(tmp_path):
     flow = made.without(made.pair(0, 70, 1100)[1], made.flags(0, 0.1, 70, 1100))
     fs.write(tmp_path / "a.flo5", flow)
     with h5py.File(tmp_path / "a.flo5") as file:
-        assert (list(file), file["flow"].compression) == (["flow"], "gzip")
+        assert (list(file), file["flow"].compression, file["flow"].shuffle) == (["flow"], "gzip", False)
         np.testing.assert_array_equal(file["flow"], flow, strict=True)
 
 
@@ -151,3 +154,29 @@ def test_ctrl_c_inside_the_hdf5_library_is_not_a_failed_run(tmp_path, monkeypatc
     monkeypatch.setattr("flowscore.files.hdf5.describe", interrupted)
     with pytest.raises(KeyboardInterrupt):
         fs.evaluate(tmp_path / "a.flo5", tmp_path / "a.flo5")
+
+
+@pytest.mark.parametrize("size", [(1, 1), (70, 1100), (129, 2049)])
+def test_converted_flo5_is_shuffled_and_lossless(tmp_path, size):
+    flow = made.without(made.pair(0, *size)[1], made.flags(1, 0.1, *size))
+    flow[0, 0] = -0.0, 1e-42
+    fs.convert(made.flo(tmp_path / "in/a.flo", flow).parent, tmp_path / "out", to="flo5")
+    with h5py.File(tmp_path / "out/a.flo5") as file:
+        assert (file["flow"].compression, file["flow"].shuffle) == ("gzip", True)
+        assert file["flow"][()].tobytes() == fs.read(tmp_path / "out/a.flo5").tobytes() == flow.tobytes()
+
+
+def test_shuffled_chunks_are_inflated_outside_the_hdf5_library(tmp_path, monkeypatch):
+    flow = made.pair(0, *SIZE)[1]
+    monkeypatch.delattr("flowscore.files.hdf5.read")
+    np.testing.assert_array_equal(fs.read(made.flo5(tmp_path / "a.flo5", flow, compression="gzip", shuffle=True)), flow)
+
+
+def test_a_real_network_repacked_is_smaller_than_its_zip(data, tmp_path):
+    folder = data / "predictions/kitti2012/flownet2-css"
+    archive = Path(shutil.make_archive(tmp_path / "pred", "zip", folder))
+    fs.convert(archive, tmp_path / "out", to="flo5")
+    path = tmp_path / "out/000045_10.flo5"
+    assert path.stat().st_size <= 0.8 * archive.stat().st_size
+    with h5py.File(path) as file:
+        assert file["flow"][()].tobytes() == fs.read(path).tobytes() == (folder / "000045_10.flo").read_bytes()[12:]

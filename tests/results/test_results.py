@@ -13,6 +13,7 @@ import pytest
 
 import flowscore as fs
 from flowscore import errors
+from flowscore.tallies import Tallies
 
 FIXTURES = Path(__file__).parent / "fixtures"
 
@@ -58,6 +59,13 @@ def test_nan_is_saved_as_valid_json(tmp_path):
     assert loaded == accumulator.result()
 
 
+def assert_holds_all_of(saved, new):
+    """The saved files also have columns that no metric uses."""
+    assert (saved.metrics, saved.fingerprints) == (new.metrics, new.fingerprints)
+    for part, tallies in new.tallies.items():
+        assert Tallies(saved.tallies[part].ids, {name: saved.tallies[part][name] for name in tallies}) == tallies
+
+
 def test_format_1_still_opens(result):
     """The fixture was saved by 0.1.0 from this same made-up tree, and must never be rewritten."""
     saved = fs.Result.load(FIXTURES / "format-1.sintel.json")
@@ -71,7 +79,7 @@ def test_format_1_still_opens(result):
     assert saved.signature.startswith("flowscore:0.1.0|dataset:sintel|split:train|frames:clean=6/1041,final=6/1041|")
     assert len(saved.frames) == 12
     assert saved.metrics["final/aee"] == pytest.approx(np.mean([row["aee"] for row in saved.scenes[2:]]))
-    assert (saved.tallies, saved.metrics, saved.fingerprints) == (result.tallies, result.metrics, result.fingerprints)
+    assert_holds_all_of(saved, result)
 
 
 def test_bad_result_files(tmp_path, result):
@@ -132,7 +140,7 @@ def tidied(text):
 def test_saved_results_tabulate_and_compare_with_new_ones(tmp_path, result, version):
     path = FIXTURES / f"format-{version}.sintel.json"
     saved, new = fs.Result.load(path), result.changed(name="new")
-    assert (saved.tallies, saved.metrics, saved.fingerprints) == (new.tallies, new.metrics, new.fingerprints)
+    assert_holds_all_of(saved, new)
     assert saved.signature == json.loads(path.read_text())["signature"]
     assert "§" not in fs.table([saved, new])
     assert {one.difference for one in fs.compare(path, new).differences} == {0}

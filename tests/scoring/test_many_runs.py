@@ -308,3 +308,20 @@ def test_merging_a_folder_and_several_datasets(here, cli):
     rows = pd.read_csv("a.csv").set_index("dataset")
     assert list(rows.fl_fg["kitti2015"]) == pytest.approx([row["fl_fg"] for row in kitti.frames])
     assert list(rows.aee_matched["sintel"]) == pytest.approx([row["aee_matched"] for row in whole.frames])
+
+
+def test_a_sweep_has_the_bits_of_its_runs_alone(tmp_path):
+    """More predictions than go through a band together, on disk and in memory, over several bands."""
+    gt, runs = made.pair(0, 150, 300)[1], []
+    made.flo(tmp_path / "gt/a.flo", made.without(gt, made.flags(0, 0.1, 150, 300)))
+    for step in range(40):
+        runs.append(tmp_path / f"run{step}")
+        (made.flo5 if step % 5 == 0 else made.flo)(runs[-1] / ("a.flo" if step % 5 else "a.flo5"), gt + step / 8)
+    for result, run in zip(fs.evaluate_many(runs, tmp_path / "gt"), runs, strict=True):
+        made.assert_same_bits(result, fs.evaluate(run, tmp_path / "gt"))
+
+
+def test_no_region_column_is_counted_without_a_metric(tmp_path):
+    made.sintel_tree(tmp_path)
+    columns = fs.evaluate(tmp_path / "pred", tmp_path / "gt").tallies["clean"]
+    assert {column.rpartition(".")[2] for column in columns if "." in column} == {"pixels", "error"}

@@ -161,9 +161,13 @@ class Dataset:
         """Which of `renderings` the images are, if that is known."""
         return next((name for name, images in self.renderings.items() if images == settings.images), "")
 
-    def spec(self, settings: Settings, masks: list[str], with_noc: bool) -> tuple[_native.Spec, list[str]]:
-        """What the core is to count, and the names of the columns that it then gives."""
-        spec = _native.Spec(self, settings.rule or self.rule, masks, settings.max_flow)
+    def spec(
+        self, settings: Settings, masks: list[str], with_noc: bool, more: Iterable[Metric] = ()
+    ) -> tuple[_native.Spec, list[str]]:
+        """What the core is to count for the dataset's metrics and `more`, and the names of its columns."""
+        columns = (metric.top.removeprefix("noc.") for metric in (*self.metrics, *more))
+        per_region = [column.rpartition(".")[2] for column in columns if "." in column]
+        spec = _native.Spec(self, settings.rule or self.rule, masks, per_region, settings.max_flow)
         return spec, [prefix + name for prefix in ("", "noc.")[: 1 + with_noc] for name in spec.columns()]
 
     @property

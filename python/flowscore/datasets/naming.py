@@ -43,6 +43,8 @@ class Namer:
         self.dataset, self.known, self._ids, self.part = dataset, known, ids, part
         source = _translate(pattern, dataset) if pattern else dataset.prediction
         self._regex = re.compile(rf"/(?:{source})$", re.ASCII) if source else None
+        # The runs of a sweep repeat their names, and one thread pairs them all.
+        self._frames: dict[tuple[str, ...], str | None] = {}
         self._with_extension = bool(pattern and is_flow_name(pattern))
         self._has_passes = bool(dataset.passes or dataset.renderings)
         self._index_restarts = bool(source) and "<scene>" in source and "<index>" in source and bool(self._scenes)
@@ -120,10 +122,14 @@ class Namer:
 
     def _frame(self, match: re.Match[str]) -> str | None:
         """An index without a frame gives `#` and that index, or `/` and its scene. No id starts so."""
+        if frame := self._frames.get(fields := match.groups()):
+            return frame
         if not self._goes_by_index(match):
             with suppress(ValueError):
-                return self.dataset.frame_id({name: text for name, text in match.groupdict().items() if text})
-            return None
+                frame = self.dataset.frame_id({name: text for name, text in match.groupdict().items() if text})
+            if frame in self.known:
+                self._frames[fields] = frame
+            return frame
         index = int(match["index"])
         if not self._index_restarts:
             return self._ids[index] if index < len(self._ids) else f"#{index}"

@@ -4,10 +4,10 @@ import os
 from collections.abc import Callable, Collection
 from typing import NamedTuple
 
+from flowscore import _native
 from flowscore._util.arrays import Array
 from flowscore._util.progress import progress_bar
 from flowscore._util.text import count
-from flowscore._util.threads import each
 from flowscore.errors import FlowscoreError, InputError, OptionError
 from flowscore.files.gate import Gate
 from flowscore.files.io import format_of, write_through
@@ -27,6 +27,7 @@ class Decoded(NamedTuple):
     """One file of a tree, on its way to another format."""
 
     name: str
+    source: _native.Source
     flow: Array
     format: str
     threads: int
@@ -49,6 +50,8 @@ def convert(
 ) -> Converted:
     """Converts a flow file, or all of them in a folder or an archive. Unknown pixels stay unknown.
 
+    A `.flo5` gets HDF5's shuffle filter, which makes it the smallest lossless format, and quick to score again.
+
     Args:
         dst: The new file; or, with `to`, a folder that gets the same relative paths with the new extension.
             Without `overwrite`, nothing is written if any target exists.
@@ -65,7 +68,9 @@ def convert(
 
     def save(file: Decoded) -> int:
         target, encoding = targets[file.name], dst_encoding or "kitti"
-        return write_through(gate, target, file.flow, encoding=encoding, clamp=clamp, threads=file.threads)
+        return write_through(
+            gate, target, file.flow, encoding=encoding, clamp=clamp, shuffled=True, threads=file.threads
+        )
 
     decoding = Decoding("unknown", src_encoding, "--src-encoding {}", valid)
     clamped, errors = transcode(tree, targets, save, decoding, cores, progress)
@@ -115,13 +120,15 @@ def transcode(
     """Reads files side by side for `save`, which counts clamped pixels. Returns their sum, and what failed."""
     share = max(1, threads // len(names))
 
-    def one(name: str) -> int | FlowscoreError:
+    listed = list(names)
+
+    def one(index: int, source: _native.Source) -> int | FlowscoreError:
         try:
-            return save(Decoded(name, *tree.source.read(tree.root + name, decoding, share), share))
+            return save(Decoded(listed[index], source, *source.read(tree.root + listed[index], decoding, share), share))
         except FlowscoreError as error:
             return error
 
     with progress_bar(progress, len(names), f"writing {count(len(names), 'file')}") as tick:
-        outcomes = each(one, list(names), threads, tick)
+        outcomes = tree.source.each([tree.root + name for name in listed], one, threads, tick)
     errors = [outcome for outcome in outcomes if isinstance(outcome, FlowscoreError)]
     return sum(outcome for outcome in outcomes if isinstance(outcome, int)), errors

@@ -139,7 +139,7 @@ class Gate:
             with suppress(FlowscoreError):
                 files.append(outer := split_archive(path)[0])
                 if os.path.isdir(outer):
-                    files += [f"{outer}/{name}" for name in _native.list_folder(outer) if is_flow_name(name)]
+                    files += [f"{outer}/{name}" for name in _native.list_folder(outer, 1) if is_flow_name(name)]
         return set(map(_identity, files))
 
 

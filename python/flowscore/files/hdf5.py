@@ -12,16 +12,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from flowscore import _native
-from flowscore._util.threads import each
 from flowscore.errors import FormatError, needs_extra
 
 with needs_extra("hdf5", "the .flo5 format"):
     import h5py
 
 ReadAt = Callable[[int, int], bytes]
-Chunks = tuple[int, tuple[int, ...], list[tuple[tuple[int, ...], int, int]]]
+Chunks = tuple[int, tuple[int, ...], bool, list[tuple[tuple[int, ...], int, int]]]
 _CHUNK_ROWS = 64
-_PIXELS_FOR_THREADS = 128 * 128
+_FAST_FILTERS = [h5py.h5z.FILTER_DEFLATE], [h5py.h5z.FILTER_SHUFFLE, h5py.h5z.FILTER_DEFLATE]
 # HDF5 inflates whole chunks. Together they may hold eight times the dataset's values, and this many more.
 _EXTRA_VALUES = 1 << 22
 _MOST_LINKS = 16
@@ -122,9 +121,9 @@ def describe(read_at: ReadAt, length: int) -> tuple[tuple[int, ...], list[str], 
 
 
 def _chunks(file: Any, handle: Any, settings: Any, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Chunks | None:
-    """The size of a value, the shape of a chunk, and each one's place."""
+    """The size of a value, the shape of a chunk, whether chunks are shuffled, and each one's place."""
     filters = [settings.get_filter(index)[0] for index in range(settings.get_nfilters())]
-    if filters != [h5py.h5z.FILTER_DEFLATE] or len(shape) != 3 or dtype.str not in ("<f2", "<f4", "<f8"):
+    if filters not in _FAST_FILTERS or len(shape) != 3 or dtype.str not in ("<f2", "<f4", "<f8"):
         return None
     # HDF5 1.12.1 cannot list chunks. Some later releases misplace them behind a user block, or if an axis may grow.
     grows = handle.get_space().get_simple_extent_dims(True) != shape
@@ -135,7 +134,7 @@ def _chunks(file: Any, handle: Any, settings: Any, shape: tuple[int, ...], dtype
     if any(chunk.filter_mask for chunk in chunks) or len(chunks) < _chunk_count(shape, settings.get_chunk()):
         return None
     places = [(chunk.chunk_offset, chunk.byte_offset, chunk.size) for chunk in chunks]
-    return dtype.itemsize, settings.get_chunk(), places
+    return dtype.itemsize, settings.get_chunk(), len(filters) > 1, places
 
 
 def read(read_at: ReadAt, length: int) -> bytes:
@@ -143,20 +142,17 @@ def read(read_at: ReadAt, length: int) -> bytes:
         return np.asarray(h5py.Dataset(dataset.handle)[()], np.float32).tobytes()
 
 
-def encode(flow: Any, threads: int) -> bytes:
-    """The file of `(H, W, 2)` float32, with gzip, one channel to a chunk. Chunks are deflated side by side."""
+def encode(flow: Any, shuffled: bool, threads: int) -> bytes:
+    """The file of `(H, W, 2)` float32, with gzip, one channel to a chunk."""
     height, width, _ = flow.shape
-    shape = (min(height, _CHUNK_ROWS), min(width, 1024), 1)
-    corners = list(itertools.product(range(0, height, shape[0]), range(0, width, shape[1]), range(2)))
-
-    def pack(corner: tuple[int, ...]) -> bytes:
-        part = flow[tuple(slice(start, start + step) for start, step in zip(corner, shape, strict=True))]
-        chunk = np.zeros(shape, "<f4")
-        chunk[: part.shape[0], : part.shape[1]] = part
-        return _native.deflate_chunk(chunk.tobytes())
-
+    # Of equal sizes, since HDF5 fills up the last ones.
+    shape = (*(math.ceil(size / math.ceil(size / most)) for size, most in ((height, _CHUNK_ROWS), (width, 2048))), 1)
+    corners = itertools.product(range(0, height, shape[0]), range(0, width, shape[1]), range(2))
+    chunks = _native.pack_chunks(flow, "hwc", shape[:2], shuffled, threads)
     settings = h5py.h5p.create(h5py.h5p.DATASET_CREATE)
     settings.set_chunk(shape)
+    if shuffled:
+        settings.set_shuffle()
     settings.set_deflate(5)
     settings.set_obj_track_times(False)
     # In memory, so that a full disk is an ordinary error of a later write, not one from within HDF5.
@@ -164,7 +160,6 @@ def encode(flow: Any, threads: int) -> bytes:
     with h5py.File(image, "w") as file:
         space = h5py.h5s.create_simple(flow.shape)
         dataset = h5py.h5d.create(file.id, b"flow", h5py.h5t.IEEE_F32LE, space, dcpl=settings)
-        chunks = each(pack, corners, threads) if height * width >= _PIXELS_FOR_THREADS else map(pack, corners)
         for corner, packed in zip(corners, chunks, strict=True):
             dataset.write_direct_chunk(corner, packed)
     return image.getvalue()

@@ -63,7 +63,7 @@ def write(
     array, cores, pending = as_flow(flow, "flow"), thread_count(threads), _native.PendingFile(path)
     try:
         with file_errors(path):
-            clamped = _encode(pending, path, array, layout, encoding, clamp, cores)
+            clamped = _encode(pending, path, array, layout, encoding, clamp, False, cores)
         pending.replace()
     finally:
         pending.discard()
@@ -71,12 +71,19 @@ def write(
 
 
 def write_through(
-    gate: Gate, path: str, flow: Array, *, encoding: Encoding = "kitti", clamp: bool = False, threads: int = 1
+    gate: Gate,
+    path: str,
+    flow: Array,
+    *,
+    encoding: Encoding = "kitti",
+    clamp: bool = False,
+    shuffled: bool = False,
+    threads: int = 1,
 ) -> int:
-    """`write` for the files that a command names itself, with their folders."""
+    """`write` for the files that a command names itself, with their folders. `shuffled` is for a `.flo5`."""
     gate.make_folder(os.path.dirname(path))
     with gate.pending(path) as pending:
-        return _encode(pending, path, flow, "hwc", encoding, clamp, threads)
+        return _encode(pending, path, flow, "hwc", encoding, clamp, shuffled, threads)
 
 
 def _encode(
@@ -86,13 +93,14 @@ def _encode(
     layout: Order | None,
     encoding: Encoding,
     clamp: bool,
+    shuffled: bool,
     threads: int,
 ) -> int:
     if (format := format_of(path)) in _WRITTEN_BY_CORE:
         return _native.write(pending, flow, layout, format, encoding, clamp, threads)
     from flowscore.files import hdf5
 
-    fill(pending, hdf5.encode(_native.to_pairs(flow, None, layout, threads), threads))
+    fill(pending, hdf5.encode(_native.to_pairs(flow, None, layout, threads), shuffled, threads))
     return 0
 
 

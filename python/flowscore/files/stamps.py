@@ -3,50 +3,34 @@
 import hashlib
 import os
 from collections.abc import Iterable
-from contextlib import suppress
 from functools import cached_property
 
+from flowscore import _native
 from flowscore.files.tree import Tree
 
 _SAMPLES, _SAMPLE_BYTES = 16, 4096
 
 
 class Stamp:
-    def __init__(self, tree: Tree, members: Iterable[str] | None = None, root: str | None = None) -> None:
+    def __init__(self, tree: Tree, threads: int, members: Iterable[str] | None = None, root: str | None = None) -> None:
         """Covers `members`, named from `root`, or all the tree's files. An archive counts as one file."""
         if tree.file:
             members, root = [tree.file], tree.file
         elif members is None:
             members = [tree.root + name for name in tree.names or ()]
-        self._root, self._inner = tree.root if root is None else root, tree.root if tree.file else ""
-        self._files: dict[str, os.stat_result] = {}
-        for member in members:
-            with suppress(OSError):  # Scoring reports what cannot be read.
-                self._files[member] = os.stat(member)
+        self._paths, root = list(members), tree.root if root is None else root
+        dates, self._identities = _native.file_states(self._paths, threads)
+        names = [tree.root if tree.file else "", *(path.removeprefix(root) for path in self._paths)]
+        self._common = os.fsencode("\0".join(names)) + dates
 
     @cached_property
     def of_files(self) -> str:
         """Of these very files. Unpacking or copying can set a file's date, but not its inode and the time of that."""
-        return self._hashed(b"%d %d" % (about.st_ino, about.st_ctime_ns) for about in self._files.values())
+        return hashlib.sha256(self._common + self._identities).hexdigest()[:32]
 
     @cached_property
     def of_content(self) -> str:
         """The same for a copy that keeps the dates, as on another node. It reads a few pieces."""
-        paths, pieces = list(self._files), []
-        for sample in range(_SAMPLES if paths else 0):
-            path = paths[sample * len(paths) // _SAMPLES]
-            with suppress(OSError):
-                if os.path.isfile(path):
-                    with open(path, "rb", buffering=0) as file:
-                        file.seek(self._files[path].st_size * sample // _SAMPLES)
-                        pieces.append(file.read(_SAMPLE_BYTES))
-        return self._hashed(pieces)
-
-    def _hashed(self, more: Iterable[bytes]) -> str:
-        digest = hashlib.sha256(os.fsencode(self._inner))
-        for path, about in self._files.items():
-            digest.update(
-                b"%s\0%d %d\0" % (os.fsencode(path.removeprefix(self._root)), about.st_size, about.st_mtime_ns)
-            )
-        digest.update(b"\0".join(more))
-        return digest.hexdigest()[:32]
+        shares = [sample / _SAMPLES for sample in range(_SAMPLES if self._paths else 0)]
+        places = [(self._paths[int(share * len(self._paths))], share) for share in shares]
+        return hashlib.sha256(b"".join([self._common, *_native.file_pieces(places, _SAMPLE_BYTES)])).hexdigest()[:32]

@@ -63,7 +63,9 @@ class Tree:
         single: Whether the path names one file, as opposed to a folder.
     """
 
-    def __init__(self, path: Path, *, spool: bool, archives: dict[str, _native.Source] | None = None) -> None:
+    def __init__(
+        self, path: Path, *, spool: bool, threads: int = 1, archives: dict[str, _native.Source] | None = None
+    ) -> None:
         """With `spool`, a compressed tar is decompressed to a temporary file. `archives` keeps those that are open."""
         self.path = os.fspath(path)
         outer, inner = split_archive(path)
@@ -72,7 +74,7 @@ class Tree:
         self.other_names: list[str] = []
         if os.path.isdir(outer):
             self.root = posixpath.join(outer, "")
-            self._take(_native.list_folder(outer))
+            self._take(_native.list_folder(outer, threads))
         elif archive := _open_archive(outer, spool, {} if archives is None else archives):
             self.source, self.file, self.root = archive, outer, posixpath.join(inner, "")
             self._list_archive(inner)
@@ -80,9 +82,8 @@ class Tree:
             raise NotFoundError(f"{path}: {outer} is not a folder, nor a zip or tar archive", path)
         else:
             if not is_flow_name(outer):
-                FILES.read(
-                    outer, Decoding(encoding="kitti", valid="none"), None
-                )  # If it is not flow either, this says what it is.
+                # If it is not flow either, this says what it is.
+                FILES.read(outer, Decoding(encoding="kitti", valid="none"), None)
             self._take_single(outer)
 
     def _take(self, names: list[str]) -> None:
@@ -125,25 +126,23 @@ class Tree:
     def non_flow(self, names: list[str], threads: int) -> set[str]:
         """Those of `names` that are pictures or masks, which tools save beside their flow."""
         doubtful = [] if self.single else [name for name in names if name.lower().endswith(_MAY_BE_NON_FLOW)]
-        return set(
-            compress(
-                doubtful, self.source.non_flow([self.root + name for name in doubtful], threads) if doubtful else ()
-            )
-        )
+        return set(compress(doubtful, self.source.non_flow([self.root + name for name in doubtful], threads)))
 
     def flows(self, threads: int) -> tuple[list[str], set[str]]:
         """The names of the files that hold flow, and of those that only have such a name."""
         non_flow = self.non_flow(self.names or [], threads)
         return [name for name in self.names or () if name not in non_flow], non_flow
 
-    def folder(self, path: str) -> dict[str, str]:
-        """The members directly in any folder of the source, by their names without the extension."""
-        if self.file:
-            names = self._archive_folders.get(posixpath.join(path, ""), [])
+    def members_under(self, folder: str) -> dict[str, str]:
+        """The members at any depth under a folder of the source, by their paths from it without the extension."""
+        if folder.startswith(self.root) and not self.single:
+            inner = folder[len(self.root) :]
+            names = [name[len(inner) :] for name in (*self.other_names, *(self.names or ())) if name.startswith(inner)]
+        elif self.file:
+            names = self.source.names(folder) or []
         else:
-            with file_errors(path):
-                names = os.listdir(path) if os.path.isdir(path) else []
-        return {name.rpartition(".")[0] or name: posixpath.join(path, name) for name in sorted(names) if _is_data(name)}
+            names = sorted(_native.list_folder(folder, 1)) if os.path.isdir(folder) else []
+        return {name.rpartition(".")[0]: folder + name for name in names if _is_data(name)}
 
     def all_names_in(self, folder: str) -> list[str]:
         """The names directly in one of the tree's folders, hidden ones too."""
@@ -152,10 +151,6 @@ class Tree:
             return [name for name in self.source.names(path, hidden=True) or () if "/" not in name]
         with file_errors(path):
             return os.listdir(path) if os.path.isdir(path) else []
-
-    @cached_property
-    def _archive_folders(self) -> dict[str, list[str]]:
-        return _grouped(self.source.names("") or ())
 
 
 def _grouped(paths: Iterable[str]) -> dict[str, list[str]]:

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Generator, Iterable, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any
 
 from flowscore import datasets
@@ -196,7 +196,8 @@ def score_runs(
             executor = stack.enter_context(cluster.connect(scheduler)) if scheduler is not None else executor
             finished = cluster.scatter(executor, planner, groups, threads or 1, tick)
         else:
-            finished = stack.enter_context(closing(Scorer(planner).score_each(groups, tick)))
+            scorer = Scorer(planner)
+            finished = (scorer.score(group, tick) for group in groups)
         for outcomes in finished:
             yield from list(map(recorded, outcomes))
 

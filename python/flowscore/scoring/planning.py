@@ -44,13 +44,13 @@ class Planner:
         """Keeps the last archive open, since the next run often lies in it too."""
         if run.stream:
             return Tree(run.stream, spool=False)
-        tree = Tree(run.path, spool=True, archives=self._archives)
+        tree = Tree(run.path, spool=True, threads=self.threads, archives=self._archives)
         self._archives = {tree.file: tree.source} if tree.file else {}
         return tree
 
     @cached_property
     def _gt_stamp(self) -> Stamp:
-        return Stamp(self.truth.tree, self.truth.members(), self.truth.root)
+        return Stamp(self.truth.tree, self.threads, self.truth.members(), self.truth.root)
 
     def state(self, pred: Stamp) -> str:
         """What `resume` compares."""
@@ -59,7 +59,7 @@ class Planner:
     def inputs(self, tree: Tree) -> dict[str, Any]:
         if not self._stamped:
             return {}
-        pred = Stamp(tree)
+        pred = Stamp(tree, self.threads)
         return {"pred": pred.of_content, "gt": self._gt_stamp.of_content, "state": self.state(pred)}
 
     @cached_property

@@ -31,7 +31,7 @@ class Resumer:
             saved = list(filter(None, [self._store.earlier(origin) for origin in origins]))
             if not self._resume or len(saved) < len(runs):
                 return []
-            current = self._planner.state(Stamp(self._planner.open(run))), _native.VERSION
+            current = self._planner.state(Stamp(self._planner.open(run), self._planner.threads)), _native.VERSION
         except FlowscoreError as error:
             return [Outcome(run, error=error)]
         if any((result.inputs.get("state"), result.version) != current for result in saved):

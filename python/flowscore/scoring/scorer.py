@@ -4,10 +4,8 @@ A local evaluation, a shard and a task on a cluster all go through `Scorer`.
 """
 
 import os
-from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
-from contextlib import closing
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from typing import NamedTuple
 
 from flowscore import _native
@@ -37,15 +35,6 @@ class Outcome(NamedTuple):
     error: FlowscoreError | None = None
 
 
-class _Group(NamedTuple):
-    """Runs with an index, on their way through the core."""
-
-    plans: list[Plan]
-    failed: list[Outcome]
-    rows: list[Rows]
-    """For each part of each plan, once they are scored."""
-
-
 class Scorer:
     def __init__(self, planner: Planner) -> None:
         self.planner, self.truth = planner, planner.truth
@@ -62,44 +51,16 @@ class Scorer:
         """
         if runs[0].stream:
             return in_order(self._score_streams(runs, tick))
-        return self._outcomes(self._tallied(self._planned(runs), tick))
-
-    def score_each(self, groups: list[list[Run]], tick: Tick | None) -> Generator[list[Outcome], None, None]:
-        """`score` for each group. Given several threads, Python plans and finishes groups while the core scores one."""
-        indexed = [group for group in groups if not group[0].stream]
-        if len(indexed) > 1 and self.planner.threads > 1:
-            yield from self._overlapped(indexed, tick)
-            groups = [group for group in groups if group[0].stream]
-        for group in groups:
-            yield self.score(group, tick)
-
-    def _overlapped(self, groups: list[list[Run]], tick: Tick | None) -> Iterator[list[Outcome]]:
-        from flowscore._util.threads import Cancellation, ahead
-
-        cancellation = Cancellation(tick)
-        with closing(
-            ahead(partial(self._tallied, tick=cancellation.tick), map(self._planned, groups), 1, cancellation)
-        ) as tallied:
-            yield from map(self._outcomes, tallied)
-
-    def _planned(self, runs: Sequence[Run]) -> _Group:
-        group = _Group([], [], [])
+        plans, outcomes = [], []
         for run in runs:
             try:
-                group.plans.append(self.planner.plan(run))
+                plans.append(self.planner.plan(run))
             except FlowscoreError as error:
-                group.failed.append(Outcome(run, error=error))
-        return group
-
-    def _tallied(self, group: _Group, tick: Tick | None) -> _Group:
-        if work := [(plan.source, members) for plan in group.plans for members in plan.members.values()]:
-            runs, steps = len(group.plans) + len(group.failed), sum(len(members) for _, members in work)
-            group.rows.extend(self.job.score_indexed(work, self.planner.threads, _scaled(tick, runs, steps)))
-        return group
-
-    def _outcomes(self, group: _Group) -> list[Outcome]:
-        outcomes, rows = list(group.failed), iter(group.rows)
-        for plan in group.plans:
+                outcomes.append(Outcome(run, error=error))
+        work = [(plan.source, members) for plan in plans for members in plan.members.values()]
+        steps = sum(len(members) for _, members in work)
+        rows = iter(self.job.score_indexed(work, self.planner.threads, _scaled(tick, len(runs), steps)) if work else ())
+        for plan in plans:
             members = [member for members in plan.members.values() for member in members]
             sample = members[:: -(-len(members) // SAMPLED_FRAMES) or 1]
             outcomes.append(self._outcome(plan, {part: next(rows) for part in plan.members}, sample))

@@ -28,7 +28,7 @@ class Truth:
     """
 
     def __init__(self, path: Path, settings: Settings, threads: int) -> None:
-        self.tree = Tree(path, spool=True)
+        self.tree = Tree(path, spool=True, threads=threads)
         self._found = detect(self.tree, settings.dataset, threads, settings.split)
         check_links(self.tree, self._found)
         self.root = self._found.root
@@ -90,10 +90,10 @@ class Truth:
 
     def member(self, path: str) -> str | None:
         """The member at `path`, which starts at the dataset's root and has no extension."""
-        folder, _, name = (self._found.root + path).rpartition("/")
-        if folder not in self._folders:
-            self._folders[folder] = self.tree.folder(folder)
-        return self._folders[folder].get(name)
+        top = path[: path.find("/") + 1]
+        if top not in self._folders:
+            self._folders[top] = self.tree.members_under(self._found.root + top)
+        return self._folders[top].get(path[len(top) :])
 
     def members(self) -> Iterable[str]:
         """Every member that scoring reads."""

@@ -5,9 +5,8 @@ import zipfile
 from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
-from flowscore import datasets
+from flowscore import _native, datasets
 from flowscore._util.text import count, some
-from flowscore._util.threads import each
 from flowscore.datasets import Dataset
 from flowscore.datasets.base import Submission
 from flowscore.datasets.naming import Namer
@@ -46,7 +45,12 @@ def check(pred: Path, dataset: str, *, threads: int | None = None) -> Problems:
             + ("the benchmark's program takes a folder" if rules.bundler else "the server takes a zip")
         )
     placed, layout = _check_layout(tree, benchmark, rules)
-    files = each(lambda name: _check_file(tree, rules, name, placed[name]), list(placed), thread_count(threads))
+    names = list(placed)
+
+    def checked(index: int, source: _native.Source) -> _Checked:
+        return _check_file(tree, source, rules, names[index], placed[names[index]])
+
+    files = tree.source.each([tree.root + name for name in names], checked, thread_count(threads), None)
     faults = ((cause, name) for name, file in zip(placed, files, strict=True) for cause in file.faults)
     found = Problems([*problems, *layout, *_grouped(faults)])
     if pixels := sum(file.pixels for file in files):
@@ -109,9 +113,9 @@ def _check_order(
             yield "the bundler would take the files in alphabetical order, which is not theirs; pad the numbers", scene
 
 
-def _check_file(tree: Tree, rules: Submission, name: str, frame: str) -> _Checked:
+def _check_file(tree: Tree, source: _native.Source, rules: Submission, name: str, frame: str) -> _Checked:
     try:
-        facts = tree.source.describe(tree.root + name, Decoding("truth", "kitti", "--pred-encoding {}", "none"), 1)
+        facts = source.describe(tree.root + name, Decoding("truth", "kitti", "--pred-encoding {}", "none"), 1)
     except MissingExtraError:
         raise
     except FlowscoreError as error:

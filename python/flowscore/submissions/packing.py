@@ -78,7 +78,7 @@ def pack(
             target = os.path.join(scratch, path)
             if to_png and (file.format, pred_encoding) == ("png", "kitti"):
                 inside.make_folder(os.path.dirname(target))
-                inside.write(target, tree.source.read_bytes(tree.root + file.name))
+                inside.write(target, file.source.read_bytes(tree.root + file.name))
                 return 0
             return write_through(inside, target, file.flow, clamp=clamp, threads=file.threads)
 

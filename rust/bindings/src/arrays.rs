@@ -85,9 +85,21 @@ pub struct Spec {
 #[pymethods]
 impl Spec {
     #[new]
-    fn new(extras: Extras, rule: Choice<Rule>, masks: Vec<String>, max_flow: Option<f32>) -> Self {
+    fn new(
+        extras: Extras,
+        rule: Choice<Rule>,
+        masks: Vec<String>,
+        per_region: Vec<String>,
+        max_flow: Option<f32>,
+    ) -> Self {
+        let [error, outliers, bad_1px] =
+            ["error", "outliers", "bad_1px"].map(|what| per_region.iter().any(|one| one == what));
+        let per_region = tally::PerRegion { error, outliers, bad_1px };
         let Extras { thresholds, speeds, statistics, wauc, doubled } = extras;
-        Self { spec: tally::Spec { rule: rule.0, max_flow, thresholds, masks, speeds, statistics, wauc }, doubled }
+        Self {
+            spec: tally::Spec { rule: rule.0, max_flow, thresholds, masks, speeds, statistics, wauc, per_region },
+            doubled,
+        }
     }
 
     fn columns(&self) -> Vec<String> {

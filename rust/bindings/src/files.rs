@@ -13,38 +13,76 @@ use flowscore_core::{
     format::{self, Format, ReadOptions},
     kernel::Extent,
     layout::buffer,
-    parallel::{IdleThreads, on_threads, pool},
-    source,
+    parallel::pool,
+    source::{
+        self, Slice,
+        waiting::{Fetcher, small_requests},
+    },
 };
 use numpy::{PyArray1, PyArrayMethods};
 use pyo3::{prelude::*, types::PyBytes};
 use std::{
     cell::Cell,
     ffi::{OsStr, OsString},
+    io,
     path::PathBuf,
-    sync::{Arc, Mutex},
+    sync::{Arc, OnceLock},
+    time::{SystemTime, UNIX_EPOCH},
 };
 
 #[pyfunction]
-pub fn list_folder(py: Python, path: PathBuf) -> PyResult<Vec<OsString>> {
-    polling(py, |progress| source::folder::list(&path, progress))
+pub fn list_folder(py: Python, path: PathBuf, threads: Threads) -> PyResult<Vec<OsString>> {
+    polling(py, |progress| source::folder::list(&path, threads.0, progress))
 }
 
-/// The file system, or one archive.
+/// For the files that exist, as bytes to hash: their sizes and dates; and what a copy does not keep.
+#[pyfunction]
+pub fn file_states(py: Python, paths: Vec<PathBuf>, threads: Threads) -> PyResult<[Vec<u8>; 2]> {
+    let state = |path: &PathBuf| {
+        let about = path.metadata().ok()?;
+        let nanoseconds =
+            |time: io::Result<SystemTime>| Some(time.ok()?.duration_since(UNIX_EPOCH).ok()?.as_nanos() as u64);
+        #[cfg(unix)]
+        let own = {
+            use std::os::unix::fs::MetadataExt;
+            [about.ino(), (about.ctime() as u64).wrapping_mul(1_000_000_000).wrapping_add(about.ctime_nsec() as u64)]
+        };
+        #[cfg(not(unix))]
+        let own = [0, nanoseconds(about.created()).unwrap_or(0)];
+        Some([[about.len(), nanoseconds(about.modified()).unwrap_or(0)], own])
+    };
+    let states = polling(py, |progress| small_requests(&paths, threads.0, progress, state))?;
+    Ok([0, 1].map(|kind| {
+        states.iter().flat_map(|state| state.unwrap_or_default()[kind]).flat_map(u64::to_le_bytes).collect()
+    }))
+}
+
+/// Up to `len` bytes of each file, from the given share of its length on. Nothing of one that cannot be read.
+#[pyfunction]
+pub fn file_pieces(py: Python, places: Vec<(PathBuf, f64)>, len: u64) -> PyResult<Vec<Vec<u8>>> {
+    let piece = |(path, share): &(PathBuf, f64)| {
+        let slice = Slice::open(path)?;
+        let start = (slice.len as f64 * share) as u64;
+        slice.part(start..slice.len.min(start + len))?.load().map(|bytes| bytes.to_vec())
+    };
+    polling(py, |progress| small_requests(&places, 1, progress, |place| piece(place).unwrap_or_default()))
+}
+
+/// The file system, or one archive; and within [`Source::each`], the member that is open already.
 #[pyclass(frozen, module = "flowscore._native")]
-pub struct Source(pub Arc<source::Source>);
+pub struct Source(pub Arc<source::Source>, Option<Slice>);
 
 #[pymethods]
 impl Source {
     #[new]
     fn files() -> Self {
-        Self(source::Source::Files.into())
+        Self(source::Source::Files.into(), None)
     }
 
     #[staticmethod]
     fn archive(py: Python, path: PathBuf, spool: bool) -> PyResult<Option<Self>> {
         let opened = polling(py, |progress| source::Source::open(&path, spool, progress))?;
-        Ok(opened.map(|source| Self(source.into())))
+        Ok(opened.map(|source| Self(source.into(), None)))
     }
 
     #[staticmethod]
@@ -68,19 +106,38 @@ impl Source {
 
     /// Which of these members hold something other than flow. One that cannot be read is not; it fails when it is scored.
     fn non_flow(&self, py: Python, names: Vec<OsString>, threads: Threads) -> PyResult<Vec<bool>> {
-        watching(py, None, |progress| {
-            let (found, queue) = (Mutex::new(vec![false; names.len()]), Mutex::new(names.iter().enumerate()));
-            on_threads(threads.0.min(names.len() / 64), || {
-                let next = || queue.lock().unwrap().next().filter(|_| progress.check().is_ok());
-                while let Some((index, name)) = next() {
-                    if self.0.with(name, progress, |mut blob| blob.head()).is_ok_and(|head| format::is_non_flow(&head))
-                    {
-                        found.lock().unwrap()[index] = true;
-                    }
-                }
-            });
-            found.into_inner().unwrap()
+        polling(py, |progress| {
+            let head = |name: &OsString| self.0.with(name, None, progress, |mut blob| blob.head());
+            small_requests(&names, threads.0, progress, |name| head(name).is_ok_and(|head| format::is_non_flow(&head)))
         })
+    }
+
+    /// Calls `work(index, source)` for each of `names` on `threads` threads, with a source to read just that member from.
+    fn each(
+        &self,
+        py: Python,
+        names: Vec<OsString>,
+        work: Py<PyAny>,
+        threads: Threads,
+        tick: Option<Py<PyAny>>,
+    ) -> PyResult<Vec<Py<PyAny>>> {
+        let failure = OnceLock::new();
+        let results = watching(py, tick.as_ref(), |progress| {
+            let member = |index: usize| (&self.0, names[index].as_os_str());
+            Fetcher::default().for_each(
+                names.len(),
+                threads.0,
+                progress,
+                |index| vec![member(index)],
+                |index, fetched| {
+                    let source = Self(self.0.clone(), fetched.open(member(index)));
+                    let result = Python::attach(|py| work.call1(py, (index, source)));
+                    progress.advance(1);
+                    result.map_err(|error| failure.set(error).map(|()| progress.cancel())).ok()
+                },
+            )
+        })?;
+        failure.into_inner().map_or_else(|| Ok(results.or_raise()?.into_iter().flatten().collect()), Err)
     }
 
     /// A member's flow, and the name of its format.
@@ -110,12 +167,12 @@ impl Source {
 
     /// A member as it is stored. The caller has read it as flow, which bounds its length.
     fn read_bytes<'py>(&self, py: Python<'py>, name: OsString) -> PyResult<Bound<'py, PyBytes>> {
-        Ok(PyBytes::new(py, &polling(py, |progress| self.0.with(&name, progress, |blob| blob.load()))?))
+        Ok(PyBytes::new(py, &polling(py, |progress| self.0.with(&name, self.1.clone(), progress, |blob| blob.load()))?))
     }
 
     /// A member as an (H, W, 3) array of uint8.
     fn read_image<'py>(&self, py: Python<'py>, name: OsString) -> PyResult<Bound<'py, PyAny>> {
-        let (pixels, size) = polling(py, |progress| self.0.with(&name, progress, format::image::read))?;
+        let (pixels, size) = polling(py, |progress| self.0.with(&name, self.1.clone(), progress, format::image::read))?;
         Ok(PyArray1::from_vec(py, pixels).reshape([size.height, size.width, 3])?.into_any())
     }
 }
@@ -133,9 +190,10 @@ impl Source {
             seen.set(format.name);
             Ok(())
         };
-        let idle = &IdleThreads::new(threads.unwrap_or_else(pool::cores) - 1);
-        let options = ReadOptions { decoding: &decoding.into(), place: &self.0.place(name), hdf5: &H5py, idle, admit };
-        Ok((self.0.with(name, progress, |blob| format::read(blob, &options))?, seen.get()))
+        let threads = threads.unwrap_or_else(pool::cores);
+        let options =
+            ReadOptions { decoding: &decoding.into(), place: &self.0.place(name), hdf5: &H5py, threads, admit };
+        Ok((self.0.with(name, self.1.clone(), progress, |blob| format::read(blob, &options))?, seen.get()))
     }
 }
 

@@ -14,7 +14,7 @@ use flowscore_core::{
     kernel::pairs::copy_frame,
     layout::{View, buffer},
 };
-use pyo3::{prelude::*, types::PyBytes};
+use pyo3::prelude::*;
 
 pub fn with_frame<R: Send>(
     flow: &Numpy,
@@ -83,6 +83,12 @@ pub fn scored_truth<'py>(pred: &Numpy<'py>, gt: &Numpy) -> PyResult<Bound<'py, P
 }
 
 #[pyfunction]
-pub fn deflate_chunk<'py>(py: Python<'py>, values: &[u8]) -> Bound<'py, PyBytes> {
-    PyBytes::new(py, &py.detach(|| format::flo5::deflate_chunk(values)))
+pub fn pack_chunks(
+    flow: &Numpy,
+    layout: Option<&Bound<PyAny>>,
+    shape: [usize; 2],
+    shuffled: bool,
+    threads: Threads,
+) -> PyResult<Vec<Vec<u8>>> {
+    with_frame(flow, layout, |view| Ok(format::flo5::pack_chunks(view, shape, shuffled, threads.0)))
 }

@@ -32,18 +32,19 @@ fn call<R>(function: &str, file: &Slice, take: impl FnOnce(Bound<PyAny>) -> PyRe
     })
 }
 
-type Listed = (usize, [usize; 3], Vec<([usize; 3], u64, u64)>);
+type Listed = (usize, [usize; 3], bool, Vec<([usize; 3], u64, u64)>);
 
 impl Hdf5 for H5py {
     fn describe(&self, file: &Slice) -> Result<Dataset> {
         let (shape, beside, listed): (_, _, Option<Listed>) = call("describe", file, |answer| answer.extract())?;
-        let chunks = listed.map(|(bytes, shape, list)| Chunks {
+        let chunks = listed.map(|(bytes, shape, shuffled, list)| Chunks {
             sample: match bytes {
                 2 => Sample::F16,
                 4 => Sample::F32,
                 _ => Sample::F64,
             },
             shape,
+            shuffled,
             list: list.into_iter().map(|(corner, offset, len)| Chunk { corner, offset, len }).collect(),
         });
         Ok(Dataset { shape, beside, chunks })

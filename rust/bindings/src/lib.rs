@@ -20,8 +20,8 @@ mod _native {
     #[pymodule_export]
     use crate::{
         arrays::{Spec, epe_map, score},
-        files::{Facts, Source, list_folder},
-        frames::{deflate_chunk, scored_truth, to_pairs, transformed, write},
+        files::{Facts, Source, file_pieces, file_states, list_folder},
+        frames::{pack_chunks, scored_truth, to_pairs, transformed, write},
         job::Job,
         pending_file::{Lock, PendingFile},
         pictures::{encode_picture, paint_errors, paint_flow, top_speed},

@@ -9,7 +9,6 @@ use flowscore_core::{
     },
     kernel::mask::band_bits,
     layout::Buffer,
-    parallel::IdleThreads,
     source::{Blob, Slice, Source},
 };
 use libdeflater::{CompressionLvl, Compressor, crc32};
@@ -37,9 +36,8 @@ fn buffer(data: &[u8]) -> Buffer {
 fn decode(blob: Blob) -> Option<Vec<u8>> {
     // As when the ground truth is known: larger frames would only make each try slow.
     let admit = &|_, size: Size| if size.pixels() <= 1 << 20 { Ok(()) } else { Err(Error::format("large")) };
-    let idle = &IdleThreads::new(0);
     let decoding = &Decoding { role: Role::Unknown, encoding: None, option: String::new(), valid: None };
-    let options = ReadOptions { decoding, place: "", hdf5: &NoHdf5, idle, admit };
+    let options = ReadOptions { decoding, place: "", hdf5: &NoHdf5, threads: 1, admit };
     Some(format::read(blob, &options).ok()?.to_pairs().ok()?.to_vec())
 }
 

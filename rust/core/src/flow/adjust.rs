@@ -55,6 +55,11 @@ fn is_scaled(found: Size, wanted: Size) -> bool {
 }
 
 impl Adjust {
+    /// Whether [`Self::apply`] may read a prediction whole.
+    pub fn takes_memory(&self) -> bool {
+        self.resize || self.transforms.contains(&Transform::Flip)
+    }
+
     /// Checks that a prediction of the size `found` can be brought to `wanted`.
     pub fn admit(&self, found: Size, wanted: Size) -> Result<()> {
         if found == wanted || self.resize || (self.unpad.is_some() && is_padded(found, wanted)) {

@@ -94,6 +94,10 @@ impl Flow {
         matches!(self.grid.sample, Sample::Packed(_))
     }
 
+    pub fn is_read_by_bands(&self) -> bool {
+        matches!(self.data, Data::Disk(_)) && self.grid.row > 0
+    }
+
     /// The same values in another order, or some of them. Not for computed flow.
     pub fn rearranged(self, change: impl FnOnce(Grid) -> Grid) -> Self {
         assert!(!matches!(self.data, Data::Computed(_)));

@@ -7,11 +7,12 @@ use crate::{
     Error, Result, Size,
     error::ensure,
     flow::Flow,
-    layout::{BAND, Buffer, Grid, Sample, tuple},
-    parallel::IdleThreads,
+    kernel::{pairs::copy_band, vectorised},
+    layout::{Buffer, Grid, Sample, View, tuple},
+    parallel::pool,
     source::{
         Blob, Slice,
-        deflate::{deflate, inflate},
+        deflate::{deflate, deflate_or_store, inflate},
     },
 };
 
@@ -28,13 +29,15 @@ pub struct Dataset {
     pub shape: Vec<usize>,
     /// The names of what else the file holds.
     pub beside: Vec<String>,
-    /// None unless the values are little-endian floats, in chunks that are filtered by gzip alone.
+    /// None unless the values are little-endian floats, in chunks that are filtered by gzip, alone or after the shuffle.
     pub chunks: Option<Chunks>,
 }
 
 pub struct Chunks {
     pub sample: Sample,
     pub shape: [usize; 3],
+    /// Whether a chunk holds the first bytes of all its values, then the second bytes, and so on.
+    pub shuffled: bool,
     pub list: Vec<Chunk>,
 }
 
@@ -59,7 +62,7 @@ pub fn with_user_block(file: Slice) -> Result<Option<Slice>> {
 
 pub fn read(blob: Blob, _: &[u8], options: &ReadOptions, admit: Admit) -> Result<Flow> {
     let file = blob.into_slice()?;
-    let ReadOptions { hdf5, idle, decoding, .. } = *options;
+    let ReadOptions { hdf5, threads, decoding, .. } = *options;
     let dataset = hdf5.describe(&file)?;
     let beside: Vec<&str> = dataset.beside.iter().map(String::as_str).collect();
     ensure!(
@@ -75,7 +78,7 @@ pub fn read(blob: Blob, _: &[u8], options: &ReadOptions, admit: Admit) -> Result
     let fitting =
         |chunks: &Chunks| chunks.shape.iter().zip([height, width, 2]).all(|(len, most)| (1..=most).contains(len));
     match dataset.chunks.filter(fitting) {
-        Some(chunks) => assemble(&file, size, chunks, idle),
+        Some(chunks) => assemble(&file, size, chunks, threads),
         None => {
             let mut pairs = Buffer::new(8 * size.pixels())?;
             hdf5.read(&file, &mut pairs)?;
@@ -85,7 +88,7 @@ pub fn read(blob: Blob, _: &[u8], options: &ReadOptions, admit: Admit) -> Result
 }
 
 /// The frame is planar if a chunk holds one channel and interleaved if it holds both, so rows are copied whole.
-fn assemble(file: &Slice, size: Size, mut chunks: Chunks, idle: &IdleThreads) -> Result<Flow> {
+fn assemble(file: &Slice, size: Size, mut chunks: Chunks, threads: usize) -> Result<Flow> {
     let [rows, columns, channels] = chunks.shape;
     let grid =
         if channels == 1 { Grid::planar(chunks.sample, size) } else { Grid::interleaved(chunks.sample, size, 2) };
@@ -101,8 +104,10 @@ fn assemble(file: &Slice, size: Size, mut chunks: Chunks, idle: &IdleThreads) ->
     let mut frame = Buffer::new(size.pixels() * 2 * chunks.sample.bytes())?;
     let chunk_rows: Vec<&mut [u8]> =
         frame.chunks_mut(size.height * row).flat_map(|plane| plane.chunks_mut(rows * row)).collect();
-    let outcomes =
-        idle.map(size.pixels() / BAND, chunk_rows.into_iter().zip(chunks.list.chunks(across)), |(chunk_row, list)| {
+    let outcomes = pool::map(
+        pool::threads_for(size.pixels(), Some(threads)),
+        chunk_rows.into_iter().zip(chunks.list.chunks(across)),
+        |(chunk_row, list)| {
             let mut inflated = Buffer::new(rows * columns * pixel)?;
             for chunk in list {
                 let packed = file.part(chunk.offset..chunk.offset.saturating_add(chunk.len))?.load()?;
@@ -112,17 +117,57 @@ fn assemble(file: &Slice, size: Size, mut chunks: Chunks, idle: &IdleThreads) ->
                     chunk.corner
                 );
                 let (start, len) = (chunk.corner[1] * pixel, columns.min(size.width - chunk.corner[1]) * pixel);
-                for (to, from) in chunk_row.chunks_mut(row).zip(inflated.chunks(columns * pixel)) {
-                    to[start..start + len].copy_from_slice(&from[..len]);
+                for (y, to) in chunk_row.chunks_mut(row).map(|to| &mut to[start..start + len]).enumerate() {
+                    let from = y * columns * pixel;
+                    match (chunks.shuffled, chunks.sample.bytes()) {
+                        (false, _) => to.copy_from_slice(&inflated[from..from + len]),
+                        (true, 2) => unshuffle::<2>(&inflated, from / 2, to),
+                        (true, 4) => unshuffle::<4>(&inflated, from / 4, to),
+                        (true, _) => unshuffle::<8>(&inflated, from / 8, to),
+                    }
                 }
             }
             Ok(())
-        });
+        },
+    );
     outcomes.into_iter().collect::<Result<()>>()?;
     Ok(Flow::in_memory(frame, grid))
 }
 
-/// One chunk as HDF5's gzip filter stores it, at the level of Spring's own writer.
-pub fn deflate_chunk(values: &[u8]) -> Vec<u8> {
-    deflate(values, 5, 1)
+/// Fills `out` with the values of a shuffled chunk from number `first` on.
+fn unshuffle<const BYTES: usize>(chunk: &[u8], first: usize, out: &mut [u8]) {
+    let out = out.as_chunks_mut::<BYTES>().0;
+    vectorised!({
+        let len = out.len();
+        let planes: [&[u8]; BYTES] = std::array::from_fn(|byte| &chunk[byte * chunk.len() / BYTES + first..][..len]);
+        for (index, value) in (0..len).zip(out) {
+            let word = (0..BYTES).fold(0, |word, byte| word | u64::from(planes[byte][index]) << (8 * byte));
+            value.copy_from_slice(&word.to_le_bytes()[..BYTES]);
+        }
+    });
+}
+
+/// Float32 chunks of one channel each, by rows, columns and channels, as HDF5's filters store them.
+///
+/// Unshuffled, they have the level of Spring's own writer. Shuffled, the low bytes, which are noise, are stored as they
+/// are, and the high bytes shrink to little. That is smaller, and inflates several times as fast.
+pub fn pack_chunks(flow: &View, [rows, columns]: [usize; 2], shuffled: bool, threads: usize) -> Vec<Vec<u8>> {
+    let Size { width, height } = flow.grid.size;
+    let corners = (0..height).step_by(rows).flat_map(|y| (0..width).step_by(columns).map(move |x| (y, x)));
+    let chunks = pool::map(threads, corners.collect::<Vec<_>>().into_iter(), |(top, left)| {
+        let mut pairs = vec![[0.0; 2]; rows * columns];
+        for (y, out) in (top..height).zip(pairs.chunks_mut(columns)) {
+            let pixels = y * width + left..y * width + width.min(left + columns);
+            copy_band(flow, &pixels, &mut out[..pixels.len()]);
+        }
+        [0, 1].map(|channel| {
+            let values = || pairs.iter().map(|pair| pair[channel].to_le_bytes());
+            if !shuffled {
+                return deflate(values().collect::<Vec<_>>().as_flattened(), 5, 1);
+            }
+            let planes = [0, 1, 2, 3].map(|byte| values().map(|value| value[byte]).collect::<Vec<_>>());
+            deflate_or_store(&planes.concat(), pairs.len(), 5)
+        })
+    });
+    chunks.into_iter().flatten().collect()
 }

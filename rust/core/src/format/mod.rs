@@ -19,7 +19,6 @@ use crate::{
         vectorised,
     },
     layout::{BAND, Buffer, Grid, STRIP, View, strips},
-    parallel::IdleThreads,
     pending_file::PendingFile,
     source::Blob,
 };
@@ -110,7 +109,7 @@ pub struct ReadOptions<'a> {
     pub place: &'a str,
     pub hdf5: &'a dyn flo5::Hdf5,
     /// For formats whose parts can be inflated side by side.
-    pub idle: &'a IdleThreads,
+    pub threads: usize,
     /// Sees the size in the header, and may refuse the file before memory is taken for it.
     pub admit: &'a dyn Fn(&'static Format, Size) -> Result<()>,
 }

@@ -63,12 +63,30 @@ impl<T: Real, const N: usize> Stages<T, N> {
     #[inline(always)]
     pub fn work<'a>(&'a mut self, band: &Band<'a, N>, index: usize, pixels: &Range<usize>) -> Work<'a, T, N> {
         let pred = self.pred.strip(&band.pred, pixels);
+        Self::with_truth(&mut self.gt, pred, band, index, pixels)
+    }
+
+    /// The same without a prediction, for which the ground truth stands in.
+    #[inline(always)]
+    pub fn truth<'a>(&'a mut self, band: &Band<'a, N>, index: usize, pixels: &Range<usize>) -> Work<'a, T, N> {
+        let work = Self::with_truth(&mut self.gt, self.pred.unfilled(), band, index, pixels);
+        Work { pred: work.gt[0], ..work }
+    }
+
+    #[inline(always)]
+    fn with_truth<'a>(
+        stages: &'a mut [Stage<T>; N],
+        pred: Strip<'a, T>,
+        band: &Band<'a, N>,
+        index: usize,
+        pixels: &Range<usize>,
+    ) -> Work<'a, T, N> {
         let mut gt = [pred; N];
-        for ((gt, stage), view) in gt.iter_mut().zip(&mut self.gt).zip(&band.gt) {
+        for ((gt, stage), view) in gt.iter_mut().zip(stages).zip(&band.gt) {
             *gt = stage.strip(view, pixels);
         }
         let valid = band.valid.map(|bits| &bits.as_chunks().0[index]).filter(|bits| **bits != [u16::MAX; BLOCKS]);
-        Work { pred, gt, valid, index, rule: band.rule, max_flow: band.max_flow }
+        Work { pred, gt, valid, rule: band.rule, max_flow: band.max_flow }
     }
 }
 
@@ -78,7 +96,6 @@ pub struct Work<'a, T, const N: usize> {
     pub gt: [Strip<'a, T>; N],
     /// None if every pixel is.
     pub valid: Option<&'a [u16; BLOCKS]>,
-    pub index: usize,
     pub rule: Rule,
     pub max_flow: Option<f32>,
 }
@@ -113,7 +130,13 @@ pub fn measure<S: Simd, T: Real, const N: usize, const CHECKED: bool>(
     for (index, gt) in work.gt.iter().enumerate() {
         let (gu, gv) = gt.load(simd, at);
         let (du, dv) = (pu - gu, pv - gv);
-        let (square, length) = (du * du + dv * dv, (gu * gu + gv * gv).sqrt());
+        let (mut square, length) = (du * du + dv * dv, (gu * gu + gv * gv).sqrt());
+        if let (Strip::Pairs(_), Strip::Pairs(_), false) = (work.pred, gt, CHECKED) {
+            // The same value, but only the squares are sorted into u and v, not both sides.
+            let ((p0, p1), (g0, g1)) = (work.pred.stored(simd, at), gt.stored(simd, at));
+            let (uu, vv) = gt.separated::<S>(((p0 - g0) * (p0 - g0), (p1 - g1) * (p1 - g1)));
+            square = uu + vv;
+        }
         if CHECKED {
             known &= gu.abs().simd_le(limit) & gv.abs().simd_le(limit);
         }
@@ -143,3 +166,44 @@ pub fn measure<S: Simd, T: Real, const N: usize, const CHECKED: bool>(
     }
     Pixels { known, scored, square: least, nearest, longest, truth }
 }
+
+impl Rule {
+    /// What [`Self::inliers`] needs to know of a true vector of this length.
+    #[inline(always)]
+    pub(super) fn bound<S: Simd, T: Real>(self, length: Vector<S, T>) -> Vector<S, T> {
+        if self == Self::Devkit { length } else { (length * T::nearest(0.05)).max(T::nearest(3.0)) }
+    }
+
+    #[inline(always)]
+    pub(super) fn inliers<S: Simd, T: Real>(self, error: Vector<S, T>, bound: Vector<S, T>) -> LaneMask<S, T> {
+        match self {
+            Self::Paper => error.simd_lt(bound),
+            Self::Devkit => error.simd_le(T::nearest(3.0)) | (error / bound).simd_lt(T::nearest(0.05)),
+            Self::Spring => error.simd_le(bound),
+        }
+    }
+}
+
+/// Evaluates `$body` with `$work` compiled apart for the usual kinds of strip, so that its loop has no branch.
+macro_rules! specialised {
+    ($work:ident => $body:expr) => {
+        match ($work.pred, $work.gt[0], $work.rule, $work.valid) {
+            (Strip::Pairs(pred), Strip::Pairs(gt), Rule::Paper, None) if N == 1 && size_of::<T>() == 4 => {
+                let (pred, gt) = (Strip::Pairs(pred), [Strip::Pairs(gt); N]);
+                let $work = Work { pred, gt, rule: Rule::Paper, valid: None, ..$work };
+                $body
+            }
+            (Strip::Planes(pu, pv), Strip::Planes(gu, gv), Rule::Paper, None) if N == 1 && size_of::<T>() == 4 => {
+                let (pred, gt) = (Strip::Planes(pu, pv), [Strip::Planes(gu, gv); N]);
+                let $work = Work { pred, gt, rule: Rule::Paper, valid: None, ..$work };
+                $body
+            }
+            (.., None) => {
+                let $work = Work { valid: None, ..$work };
+                $body
+            }
+            _ => $body,
+        }
+    };
+}
+pub(super) use specialised;

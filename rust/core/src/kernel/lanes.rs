@@ -39,6 +39,12 @@ impl<S: Simd, T: Real> LaneSum<S, T> {
         }
         sum
     }
+
+    /// Whether no lane is NaN or near the limit for known flow. A sum of errors or speeds then has no unknown term.
+    #[inline(always)]
+    pub fn is_ordinary(&self) -> bool {
+        self.folded().simd_lt(T::nearest(1e8)).all_true()
+    }
 }
 
 /// The sum of strips.
@@ -101,4 +107,11 @@ impl<S: Simd, T: Real> Counter<S, T> {
 #[inline(always)]
 pub fn splat<S: Simd, V: SimdBase<S, Element: Real>>(simd: S, value: f64) -> V {
     V::simd_from(simd, V::Element::nearest(value))
+}
+
+/// Sets the bits of the pixels from `at` on in a strip where `mask` is true.
+#[inline(always)]
+pub fn mark<S: Simd, T: Real>(bits: &mut [u16; BLOCKS], at: usize, mask: LaneMask<S, T>) {
+    let earlier = if at.is_multiple_of(LANES) { 0 } else { bits[at / LANES] };
+    bits[at / LANES] = earlier | (mask.to_bitmask() as u16) << (at % LANES);
 }

@@ -3,6 +3,7 @@
 
 pub mod angle;
 mod band;
+mod breakdown;
 mod compare;
 mod extent;
 mod lanes;
@@ -15,9 +16,12 @@ pub mod simd;
 pub mod stage;
 #[cfg(test)]
 mod tests;
+mod truth;
 
 pub use band::{Band, Bits, Rule};
-pub use compare::{Detail, Marks, Sums, compare};
+pub use breakdown::Breakdown;
+pub use compare::{Sums, compare};
 pub use extent::Extent;
 pub use map::{error_map, scored_truth};
 pub(crate) use simd::vectorised;
+pub use truth::TruthBand;

@@ -14,6 +14,19 @@ use crate::{
 };
 use fearless_simd::{dispatch, prelude::*};
 
+#[repr(align(32))]
+struct Masks([[u32; 8]; 256]);
+
+/// For each byte, all ones in the lanes whose bit is set.
+static MASKS: Masks = {
+    let (mut masks, mut index) = ([[0; 8]; 256], 0);
+    while index < 256 * 8 {
+        masks[index / 8][index % 8] = if (index / 8) >> (index % 8) & 1 == 1 { u32::MAX } else { 0 };
+        index += 1;
+    }
+    Masks(masks)
+};
+
 /// The sum of `values` over each region.
 pub fn sums_where<'a, T: Real>(values: &[T], regions: impl IntoIterator<Item = &'a Bits>) -> Vec<f64> {
     let mut totals: Vec<_> = regions.into_iter().map(|bits| (bits, Total::default())).collect();
@@ -21,18 +34,28 @@ pub fn sums_where<'a, T: Real>(values: &[T], regions: impl IntoIterator<Item = &
     totals.iter().map(|(_, total)| total.value()).collect()
 }
 
-/// Regions are large, so most strips lie wholly outside one or wholly inside several.
 #[inline(always)]
 fn add_up<S: Simd, T: Real>(simd: S, values: &[T], totals: &mut [(&Bits, Total)]) {
     for (strip, values) in values.as_chunks::<STRIP>().0.iter().enumerate() {
-        let whole = sum(simd, values, None);
-        for (bits, total) in &mut *totals {
-            let bits = &bits.as_chunks::<BLOCKS>().0[strip];
-            if *bits == [u16::MAX; BLOCKS] {
-                total.add(&whole);
-            } else if *bits != [0; BLOCKS] {
-                total.add(&sum(simd, values, Some(bits)));
-            }
+        add_regions(simd, values, &sum(simd, values, None), strip, totals);
+    }
+}
+
+/// Regions are large, so most strips lie wholly outside one, or wholly inside and add the sum that is known already.
+#[inline(always)]
+pub(super) fn add_regions<S: Simd, T: Real>(
+    simd: S,
+    values: &[T; STRIP],
+    whole: &LaneSum<S, T>,
+    strip: usize,
+    totals: &mut [(&Bits, Total)],
+) {
+    for (bits, total) in totals {
+        let bits = &bits.as_chunks::<BLOCKS>().0[strip];
+        if *bits == [u16::MAX; BLOCKS] {
+            total.add(whole);
+        } else if *bits != [0; BLOCKS] {
+            total.add(&sum(simd, values, Some(bits)));
         }
     }
 }
@@ -44,8 +67,14 @@ fn sum<S: Simd, T: Real>(simd: S, values: &[T; STRIP], picked: Option<&[u16; BLO
         for part in 0..LaneSum::<S, T>::PARTS {
             let mut values = load(simd, values, block * LANES + part * width);
             if let Some(picked) = picked {
-                let mask = LaneMask::<S, T>::from_bitmask(simd, u64::from(picked[block]) >> (part * width));
-                values = mask.select(values, splat(simd, 0.0));
+                let bits = picked[block] >> (part * width);
+                if (width, size_of::<T>()) == (8, 4) {
+                    // AVX2 takes four instructions to make a mask of bits, and none to look one up.
+                    let lanes = bytemuck::cast_slice_mut::<T, u32>(values.as_mut_slice());
+                    lanes.iter_mut().zip(&MASKS.0[usize::from(bits as u8)]).for_each(|(lane, mask)| *lane &= mask);
+                } else {
+                    values = LaneMask::<S, T>::from_bitmask(simd, bits.into()).select(values, splat(simd, 0.0));
+                }
             }
             sum.add(part, values);
         }
@@ -64,14 +93,14 @@ pub fn count_both(first: &[u16], second: &[u16]) -> u64 {
     ))
 }
 
-/// The number of errors that are `limit` or less, which NaN never is.
-pub fn count_within<T: Real>(errors: &[T], limit: T) -> u64 {
-    vectorised!(errors.iter().fold(
+/// The number of errors that are above `limit`, or NaN.
+pub fn count_above<T: Real>(errors: &[T], limit: T) -> u64 {
+    let within = vectorised!(errors.iter().fold(
         0,
         #[inline(always)]
         |count, error| count + u32::from(*error <= limit)
-    ))
-    .into()
+    ));
+    errors.len() as u64 - u64::from(within)
 }
 
 /// Replaces each error with 5050 times its share of Spring's WAUC: the sum of 101 − i over all i ≤ 100 with e ≤ i / 20.

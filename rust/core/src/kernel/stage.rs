@@ -36,19 +36,19 @@ impl<T: Real> Strip<'_, T> {
     #[inline(always)]
     pub fn stored<S: Simd>(self, simd: S, at: usize) -> (Vector<S, T>, Vector<S, T>) {
         match self {
-            Self::Pairs(uv) => (stream(simd, uv, 2 * at), stream(simd, uv, 2 * at + Vector::<S, T>::LEN)),
-            Self::Planes(u, v) => (stream(simd, u, at), stream(simd, v, at)),
+            Self::Pairs(uv) => (load(simd, uv, 2 * at), load(simd, uv, 2 * at + Vector::<S, T>::LEN)),
+            Self::Planes(u, v) => (load(simd, u, at), load(simd, v, at)),
         }
     }
 }
 
-/// [`load`], with one prefetch for each cache line.
+/// Asks for the memory a page beyond the 16 pixels from `at` on.
 #[inline(always)]
-fn stream<S: Simd, T: Real>(simd: S, values: &[T], at: usize) -> Vector<S, T> {
-    if (at * size_of::<T>()).is_multiple_of(64) {
-        prefetch_beyond(&values[at]);
-    }
-    load(simd, values, at)
+pub fn prefetch<T: Real>(strip: Strip<T>, at: usize) {
+    match strip {
+        Strip::Pairs(uv) => [0, 16].map(|line| prefetch_beyond(&uv[2 * at + line])),
+        Strip::Planes(u, v) => [u, v].map(|plane| prefetch_beyond(&plane[at])),
+    };
 }
 
 #[inline(always)]
@@ -70,6 +70,11 @@ impl<T: Real> Stage<T> {
     #[inline(always)]
     pub fn strip<'a>(&'a mut self, view: &View<'a>, pixels: &Range<usize>) -> Strip<'a, T> {
         in_place(view, pixels).unwrap_or_else(|| self.staged(view, pixels))
+    }
+
+    /// A strip that is not meant to be read.
+    pub fn unfilled(&self) -> Strip<'_, T> {
+        Strip::Planes(&self.0[0], &self.0[1])
     }
 
     /// Values that lie side by side stay so, which takes no shuffling.

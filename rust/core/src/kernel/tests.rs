@@ -1,6 +1,6 @@
 //! The vector pass against its plain scalar twin, on every instruction set that the CPU has.
 
-use super::{Band, Rule, Sums, angle::atan2, compare, error_map};
+use super::{Band, Breakdown, Rule, Sums, TruthBand, angle::atan2, compare, error_map, mask::is_set};
 use crate::{
     Size,
     kernel::simd,
@@ -20,7 +20,7 @@ fn error([pu, pv]: [f32; 2], [gu, gv]: [f32; 2]) -> f32 {
 }
 
 /// One pixel at a time, with the additions in the order that the kernel promises.
-fn scalar(pixels: &[([f32; 2], [f32; 2], bool)], rule: Rule) -> Sums {
+fn scalar(pixels: &[([f32; 2], [f32; 2], bool)], rule: Rule) -> (Sums, [f64; 3]) {
     let (mut sums, mut totals) = (Sums::default(), [[0.0; 16]; 4]);
     for strip in pixels.chunks(STRIP) {
         let mut lanes = [[0.0; 16]; 4];
@@ -50,7 +50,7 @@ fn scalar(pixels: &[([f32; 2], [f32; 2], bool)], rule: Rule) -> Sums {
             .for_each(|(total, lane)| *total += f64::from(*lane));
     }
     let [error, u, v, speed] = totals.map(|lanes| lanes.iter().sum());
-    Sums { error, truth_sums: [u, v, speed], ..sums }
+    (Sums { error, ..sums }, [u, v, speed])
 }
 
 fn pixel(share_valid: f64) -> impl Strategy<Value = ([f32; 2], [f32; 2], bool)> {
@@ -72,8 +72,13 @@ proptest! {
     fn the_pass_equals_its_twin(
         pixels in prop_oneof![Just(0.999), Just(0.3)].prop_flat_map(|share| prop::collection::vec(pixel(share), 1..1500)),
         rule in 0..3usize,
+        marked: bool,
+        shrink in prop::sample::select(vec![1.0, 0.3, 0.1]),
     ) {
         let rule = [Rule::Paper, Rule::Devkit, Rule::Spring][rule];
+        // Strips without large errors take a shorter way.
+        let shrunk = |pred: [f32; 2], gt: [f32; 2]| if shrink == 1.0 { pred } else { [0, 1].map(|at| gt[at] + shrink * (pred[at] - gt[at])) };
+        let pixels: Vec<_> = pixels.into_iter().map(|(pred, gt, valid)| (shrunk(pred, gt), gt, valid)).collect();
         let (pred, gt): (Vec<_>, Vec<_>) = pixels.iter().map(|(pred, gt, _)| (*pred, *gt)).unzip();
         let mut valid = [u16::MAX; BAND / 16];
         for (index, (_, _, is_valid)) in pixels.iter().enumerate() {
@@ -89,7 +94,20 @@ proptest! {
             error_map(&band, &mut map);
             prop_assert_eq!(format!("{map:?}"), format!("{errors:?}"));
             // As text, which is exact and in which NaN equals NaN.
-            prop_assert_eq!(format!("{:?}", compare::<f32, 1, true>(&band, None)), format!("{:?}", scalar(&pixels, rule)));
+            let (sums, truth_sums) = scalar(&pixels, rule);
+            prop_assert_eq!(format!("{:?}", compare::<f32>(&band)), format!("{sums:?}"));
+            let (truth, mut kept) = (TruthBand::of::<f32, 1>(&band, true).unwrap(), vec![0f32; pixels.len().next_multiple_of(STRIP)]);
+            let regions = vec![(&truth.scored, Default::default())];
+            let mut breakdown = Breakdown { errors: &mut kept, regions, marks: marked.then(Breakdown::<f32>::new_marks) };
+            let found = Sums { pixels: sums.pixels, ..breakdown.compare(&band, &truth) };
+            let in_region = breakdown.regions[0].1.value();
+            prop_assert_eq!(format!("{:?}", (found, truth.sums, in_region)), format!("{:?}", (sums, truth_sums, sums.error)));
+            for (index, (_, [u, v], valid)) in pixels.iter().enumerate() {
+                let scored = *valid && is_known(*u, *v);
+                prop_assert_eq!(is_set(&truth.scored, index), scored);
+                prop_assert_eq!(format!("{:?}", kept[index]), format!("{:?}", if scored { errors[index] } else { 0.0 }));
+                prop_assert!(!scored || truth.slower.each_ref().map(|bits| is_set(bits, index)) == [10.0, 40.0].map(|edge| length(*u, *v) < edge));
+            }
         }
     }
 

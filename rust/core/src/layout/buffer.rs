@@ -1,9 +1,11 @@
 //! Aligned byte buffers that are used again and again.
 //!
 //! Faulting in the pages of a fresh frame-sized allocation costs more than scoring the frame, so a dropped buffer waits
-//! for its next use: small ones with their thread, large ones in a store that all threads share.
+//! for its next use: small ones with their thread, large ones in a store that all threads share. Without that, a
+//! KITTI run takes 1.5 times as long. Asking for huge pages as well gained nothing.
 
 use crate::{Error, Fault, Result};
+use bytemuck::allocation::try_zeroed_vec;
 use std::{
     cell::RefCell,
     io,
@@ -37,7 +39,7 @@ impl Buffer {
         let storage = match with_store(needed, |store| take(store, needed)).flatten() {
             Some(storage) => storage,
             // Compressed files differ a little in length; the slack lets the next one fit.
-            None => allocate(needed.saturating_add(needed / 8)).ok_or_else(|| out_of_memory(len))?,
+            None => try_zeroed_vec(needed.saturating_add(needed / 8)).map_err(|()| out_of_memory(len))?,
         };
         Ok(Self { start: storage.as_ptr().align_offset(ALIGNMENT), storage, len })
     }
@@ -75,23 +77,6 @@ fn take(store: &mut Vec<Vec<u8>>, needed: usize) -> Option<Vec<u8>> {
         store.remove(0);
     }
     found.map(|index| store.remove(index))
-}
-
-/// Linux gives huge pages only on request, and they are faulted in several times as fast.
-fn allocate(len: usize) -> Option<Vec<u8>> {
-    let storage: Vec<u8> = bytemuck::allocation::try_zeroed_vec(len).ok()?;
-    #[cfg(target_os = "linux")]
-    {
-        const HUGE_PAGE: usize = 2 << 20;
-        if let Some(pages) = storage.get(storage.as_ptr().align_offset(HUGE_PAGE)..)
-            && pages.len() >= HUGE_PAGE
-        {
-            let (start, len) = (pages.as_ptr().cast_mut().cast(), pages.len() / HUGE_PAGE * HUGE_PAGE);
-            // SAFETY: The range lies within `storage`, and this advice changes no byte of it.
-            unsafe { libc::madvise(start, len, libc::MADV_HUGEPAGE) };
-        }
-    }
-    Some(storage)
 }
 
 fn out_of_memory(len: usize) -> Error {

@@ -1,7 +1,8 @@
 //! Letting a pool's threads join in borrowed work, without waiting for those that come too late.
 //!
 //! A rayon scope ends only when each of its tasks has run. On a busy machine, a thread may take milliseconds to wake for
-//! work that its caller finishes alone in a tenth of one.
+//! work that its caller finishes alone in a tenth of one. Even on a quiet one, `score` of a Sintel frame takes 1.15 times
+//! as long with a scope.
 
 use rayon::ThreadPool;
 use std::{
@@ -18,8 +19,8 @@ type Help<'a> = &'a (dyn Fn() + Sync);
 /// Helpers hold the lock for reading while they work. Dropping this waits for them, and takes the work away.
 struct SharedWork(Arc<RwLock<Option<Help<'static>>>>);
 
-/// Runs `own`, and `help` on those of `helpers` threads that start meanwhile. A helper that panics just stops.
-pub fn with_helpers(pool: &ThreadPool, helpers: usize, help: Help, own: impl FnOnce()) {
+/// Runs `help` here, and on those of `helpers` threads that start meanwhile. A helper that panics just stops.
+pub fn with_helpers(pool: &ThreadPool, helpers: usize, help: Help) {
     // SAFETY: Only the lifetime changes. The reference is used only under the read lock, and `SharedWork` removes it under
     // the write lock before this function returns or unwinds.
     let help = unsafe { std::mem::transmute::<Help, Help<'static>>(help) };
@@ -34,7 +35,7 @@ pub fn with_helpers(pool: &ThreadPool, helpers: usize, help: Help, own: impl FnO
             }
         });
     }
-    own();
+    help();
 }
 
 impl Drop for SharedWork {
@@ -61,16 +62,18 @@ mod tests {
         let (pool, calls) = (rayon::ThreadPoolBuilder::new().num_threads(1).build().unwrap(), AtomicUsize::new(0));
         let (release, released) = channel::<()>();
         pool.spawn(move || _ = released.recv_timeout(Duration::from_secs(60)));
-        with_helpers(&pool, 1, &|| _ = calls.fetch_add(10, Relaxed), || ());
+        with_helpers(&pool, 1, &|| _ = calls.fetch_add(10, Relaxed));
         release.send(()).expect("the pool is still busy");
 
         let started = Barrier::new(2);
         let help = || {
             started.wait();
-            std::thread::sleep(Duration::from_millis(20));
-            calls.fetch_add(1, Relaxed);
+            if rayon::current_thread_index().is_some() {
+                std::thread::sleep(Duration::from_millis(20));
+                calls.fetch_add(1, Relaxed);
+            }
         };
-        with_helpers(&pool, 1, &help, || _ = started.wait());
-        assert_eq!(calls.into_inner(), 1);
+        with_helpers(&pool, 1, &help);
+        assert_eq!(calls.into_inner(), 11);
     }
 }

@@ -37,57 +37,41 @@ pub fn threads_for(pixels: usize, limit: Option<usize>) -> usize {
     }
 }
 
-/// A pool with at least `helpers` threads, unless none can be had right now.
-fn pool(helpers: usize) -> Option<Arc<ThreadPool>> {
+/// A thread for each core but the caller's, unless none can be had right now.
+fn pool() -> Option<Arc<ThreadPool>> {
     let mut slot = POOL.try_lock().ok()?;
     let process = std::process::id();
     // After a fork the threads are gone, and dropping their pool could wait on a lock that one of them held.
     std::mem::forget(slot.take_if(|(owner, _)| *owner != process));
-    if slot.as_ref().is_none_or(|(_, pool)| pool.current_num_threads() < helpers) {
-        let builder = ThreadPoolBuilder::new().num_threads(helpers).thread_name(|index| format!("flowscore-{index}"));
-        *slot = Some((process, builder.build().ok()?.into()));
+    if slot.is_none() {
+        let builder = ThreadPoolBuilder::new().num_threads((cores() - 1).max(1));
+        *slot = Some((process, builder.thread_name(|index| format!("flowscore-{index}")).build().ok()?.into()));
     }
     slot.as_ref().map(|(_, pool)| pool.clone())
 }
 
-/// Makes room for the helpers of several calls of [`map`] at once. Growing replaces the pool, so it doubles.
-pub fn grow(helpers: usize) {
-    pool(helpers.next_power_of_two());
-}
-
 /// Applies `work` to every item on up to `threads` threads, and returns the results in the items' order.
 ///
-/// The calling thread starts at once and helpers join in as they wake, so a job of 100 µs still gains. Each has a share
-/// of neighbouring items, and then takes from the ends of the others' shares. From call to call a thread thus meets the
-/// same memory, which matters where cores have no cache in common.
+/// The calling thread starts at once and helpers join in as they wake, so a job of 100 µs still gains. A share of
+/// neighbouring items for each thread, in the place of one queue, gained nothing on `score`.
 pub fn map<I: Send, R: Send>(
     threads: usize,
-    mut items: impl ExactSizeIterator<Item = I>,
+    items: impl ExactSizeIterator<Item = I>,
     work: impl Fn(I) -> R + Sync,
 ) -> Vec<R> {
     let (len, threads) = (items.len(), threads.min(items.len()));
-    let Some(pool) = (threads > 1).then(|| pool(threads - 1)).flatten() else {
+    let Some(pool) = (threads > 1).then(pool).flatten() else {
         return items.map(work).collect();
     };
     let mut results: Vec<Option<R>> = (0..len).map(|_| None).collect();
-    let mut tasks = results.iter_mut().zip(&mut items);
-    let share = |index| tasks.by_ref().take((len + threads - 1 - index) / threads).collect::<Vec<_>>();
-    let shares: Vec<_> = (0..threads).map(share).map(|tasks| Apart(Mutex::new(tasks.into_iter()))).collect();
-    let drain = |own: usize| {
-        for other in (own..threads).chain(0..own) {
-            let next = || {
-                let mut share = shares[other].0.lock().unwrap();
-                if other == own { share.next() } else { share.next_back() }
-            };
-            while let Some((result, item)) = next() {
-                *result = Some(work(item));
-            }
+    let queue = Mutex::new(results.iter_mut().zip(items).collect::<Vec<_>>().into_iter());
+    with_helpers(&pool, threads - 1, &|| {
+        let next = || queue.lock().unwrap().next();
+        while let Some((result, item)) = next() {
+            *result = Some(work(item));
         }
-    };
-    with_helpers(&pool, threads - 1, &|| drain(1 + rayon::current_thread_index().unwrap_or(0) % (threads - 1)), || {
-        drain(0)
     });
-    drop(shares);
+    drop(queue);
     results.into_iter().map(|result| result.expect("a helper panicked")).collect()
 }
 
@@ -100,10 +84,6 @@ pub fn by_bands<T: Send, R: Send>(
 ) -> Vec<R> {
     map(threads_for(size.pixels(), limit), size.bands().zip(out.chunks_mut(BAND)), |(pixels, out)| work(pixels, out))
 }
-
-/// Keeps a value on cache lines of its own.
-#[repr(align(128))]
-struct Apart<T>(T);
 
 #[cfg(test)]
 mod tests {

@@ -45,11 +45,7 @@ impl<'a> Pair<'a> {
         let work = |(frame, pixels): (usize, Range<usize>)| {
             let valid = self.valid_bits(frame, &pixels)?;
             let band = self.band(frame, pixels, [self.gt.frame(frame)], valid.as_ref(), rule);
-            Ok(if self.is_double() {
-                compare::<f64, 1, false>(&band, None)
-            } else {
-                compare::<f32, 1, false>(&band, None)
-            })
+            Ok(if self.is_double() { compare::<f64>(&band) } else { compare::<f32>(&band) })
         };
         // What adding frames loses to rounding is kept, so the total is that of an exact sum of their tallies.
         let (mut total, mut frame, mut lost) = (Sums::default(), Sums::default(), 0.0);
@@ -87,7 +83,7 @@ impl<'a> Pair<'a> {
         let work = |(frame, pixels): (usize, Range<usize>)| {
             let valid = self.valid_bits(frame, &pixels)?;
             let masks = masks.iter().map(|mask| band_bits(&mask.frame(frame), &pixels)).collect::<Result<Vec<_>>>()?;
-            let (gt, masks): (_, Vec<&Bits>) = (self.gt.frame(frame), masks.iter().collect());
+            let gt = self.gt.frame(frame);
             if gt.grid.size == size {
                 self.tally_band(spec, &self.band(frame, pixels, [gt], valid.as_ref(), spec.rule), &masks)
             } else {
@@ -104,15 +100,14 @@ impl<'a> Pair<'a> {
         Ok(rows)
     }
 
-    fn tally_band<const N: usize>(&self, spec: &Spec, band: &Band<N>, masks: &[&Bits]) -> Result<Tally> {
+    fn tally_band<const N: usize>(&self, spec: &Spec, band: &Band<N>, masks: &[Bits]) -> Result<Tally> {
         let band = &Band { max_flow: spec.max_flow, pixels: band.pixels.clone(), ..*band };
+        let single = Tallier::new::<f32, N>(spec, band, masks)?;
         if !self.is_double() {
-            return Tallier::new(spec, masks).tally::<f32, N>(band);
+            return single.tally::<f32, N>(band);
         }
         // These sums identify the ground truth, so they must not depend on the prediction's precision.
-        let mut tally = Tallier::new(spec, masks).tally::<f64, N>(band)?;
-        tally.sums.truth_sums = compare::<f32, N, true>(band, None).truth_sums;
-        Ok(tally)
+        Ok(Tally { truth_sums: single.truth.sums, ..Tallier::new::<f64, N>(spec, band, masks)?.tally::<f64, N>(band)? })
     }
 
     fn valid_bits(&self, frame: usize, pixels: &Range<usize>) -> Result<Option<Bits>> {

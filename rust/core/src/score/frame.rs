@@ -5,17 +5,22 @@ use crate::{
     flow::{Adjust, Flow, fill::filled},
     format::{self, Decoding, ReadOptions, flo5::Hdf5, png::MaskImage},
     kernel::{
-        Band, Bits,
+        Band,
         mask::{band_bits, scored_bits},
     },
-    parallel::{IdleThreads, pool},
+    layout::{BAND, View},
+    parallel::pool,
     score::{
         tallier::Tallier,
         tally::{Spec, Tally},
     },
-    source::{Blob, Source},
+    source::{Blob, Source, waiting::Fetched},
 };
-use std::{ffi::OsString, ops::Range};
+use std::{
+    ffi::OsString,
+    ops::Range,
+    sync::{Arc, OnceLock},
+};
 
 /// Which holes in a prediction are filled, as opposed to failing it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -55,6 +60,11 @@ impl Files {
     pub fn frames(&self) -> usize {
         self.flows[0].len()
     }
+
+    pub fn of_frame(&self, frame: usize) -> impl Iterator<Item = &OsString> {
+        let masks = self.masks.iter().map(|(_, column)| column);
+        self.flows.iter().chain(masks).chain([&self.excluded]).filter_map(move |column| column.get(frame))
+    }
 }
 
 /// Flow, and what messages call its file.
@@ -63,56 +73,71 @@ pub struct Named {
     place: String,
 }
 
+impl Named {
+    /// Whether scoring it takes no more memory than a band's.
+    pub fn is_on_disk(&self) -> bool {
+        self.flow.is_read_by_bands()
+    }
+}
+
 /// One frame's ground truth, ready to score predictions.
 pub struct Truth<'a> {
     protocol: &'a Protocol,
     progress: &'a Progress,
-    idle: &'a IdleThreads,
+    threads: usize,
     /// The size that predictions must have.
     size: Size,
     flows: Vec<Named>,
     masks: Vec<MaskImage>,
     excluded: Option<MaskImage>,
+    /// After [`Self::keep`]: for each band, a tallier for each of `flows`.
+    kept: Vec<OnceLock<Result<Vec<Tallier<'a>>>>>,
 }
 
 impl<'a> Truth<'a> {
-    /// With `keep`, the flow is read into memory now instead of band by band for each [`Self::score`].
+    /// Up to `threads` work on its bands.
     pub fn open(
         protocol: &'a Protocol,
-        source: &Source,
+        source: &Arc<Source>,
         files: &Files,
         frame: usize,
-        keep: bool,
-        idle: &'a IdleThreads,
+        fetched: &Fetched,
+        threads: usize,
         progress: &'a Progress,
     ) -> Result<Self> {
         let mut flows: Vec<Named> = Vec::with_capacity(files.flows.len());
         for name in files.flows.iter().map(|column| &column[frame]) {
             let (admit, place) = (&|_, size| protocol.admit_truth(size, flows.first()), source.place(name));
-            let options = ReadOptions { decoding: &protocol.gt, place: &place, hdf5: protocol.hdf5, idle, admit };
-            let flow = source.with(name, progress, |blob| {
-                format::read(blob, &options).and_then(if keep || protocol.doubled {
-                    Flow::loaded
-                } else {
-                    Flow::for_one_pass
-                })
+            let options = ReadOptions { decoding: &protocol.gt, place: &place, hdf5: protocol.hdf5, threads, admit };
+            let flow = source.with(name, fetched.open((source, name)), progress, |blob| {
+                format::read(blob, &options).and_then(if protocol.doubled { Flow::loaded } else { Flow::for_one_pass })
             })?;
             flows.push(Named { flow, place });
         }
         let size = if protocol.doubled { flows[0].flow.size().halved() } else { flows[0].flow.size() };
         let mask = |name: &OsString, channels| {
-            source.with(name, progress, |blob| MaskImage::read(blob, size, channels, protocol.doubled))
+            source.with(name, fetched.open((source, name)), progress, |blob| {
+                MaskImage::read(blob, size, channels, protocol.doubled)
+            })
         };
         let masks = files.masks.iter().map(|(channels, column)| mask(&column[frame], *channels));
         let excluded = files.excluded.get(frame).map(|name| mask(name, 3)).transpose()?;
-        Ok(Self { protocol, progress, idle, size, flows, masks: masks.collect::<Result<_>>()?, excluded })
+        let kept = Vec::new();
+        Ok(Self { protocol, progress, threads, size, flows, masks: masks.collect::<Result<_>>()?, excluded, kept })
+    }
+
+    /// Holds the flow, and what is worked out from it, in memory for several calls of [`Self::score`].
+    pub fn keep(mut self) -> Result<Self> {
+        let load = |Named { flow, place }| Ok(Named { flow: flow.loaded().map_err(|error| error.at(&place))?, place });
+        self.flows = self.flows.into_iter().map(load).collect::<Result<_>>()?;
+        Ok(Self { kept: self.size.bands().map(|_| OnceLock::new()).collect(), ..self })
     }
 
     /// Opens a prediction for this frame. Its size is checked before its pixels are read.
     pub fn prediction(&self, blob: Blob, place: String) -> Result<Named> {
         let Protocol { adjust, pred, hdf5, .. } = self.protocol;
         let admit = &|_, size| adjust.admit(size, self.size);
-        let options = ReadOptions { decoding: pred, place: &place, hdf5: *hdf5, idle: self.idle, admit };
+        let options = ReadOptions { decoding: pred, place: &place, hdf5: *hdf5, threads: self.threads, admit };
         match format::read(blob, &options) {
             Ok(flow) => Ok(Named { flow, place }),
             Err(error) => Err(error.at(place)),
@@ -177,8 +202,8 @@ impl<'a> Truth<'a> {
     fn sweep(&self, preds: &[&Named]) -> Vec<Result<Vec<Tally>>> {
         let fresh = || Ok(self.flows.iter().map(|_| Tally::default()).collect());
         let mut totals: Vec<Result<Vec<Tally>>> = preds.iter().map(|_| fresh()).collect();
-        let useful = pool::threads_for(self.size.pixels(), Some(usize::MAX));
-        for band in self.idle.map(useful, self.size.bands(), |pixels| self.tally_band(preds, pixels)) {
+        let threads = pool::threads_for(self.size.pixels(), Some(self.threads));
+        for band in pool::map(threads, self.size.bands(), |pixels| self.tally_band(preds, pixels)) {
             let outcomes = band.unwrap_or_else(|error| preds.iter().map(|_| Err(error.clone())).collect());
             for (total, outcome) in totals.iter_mut().zip(outcomes) {
                 match (total.as_mut(), outcome) {
@@ -193,24 +218,42 @@ impl<'a> Truth<'a> {
 
     fn tally_band(&self, preds: &[&Named], pixels: Range<usize>) -> Result<Vec<Result<Vec<Tally>>>> {
         self.progress.check()?;
-        let spec @ &Spec { rule, max_flow, .. } = &self.protocol.spec;
         let truths = self.flows.iter().map(|truth| truth.flow.band(&pixels).map_err(|error| error.at(&truth.place)));
         let truths = truths.collect::<Result<Vec<_>>>()?;
-        let masks = self.masks.iter().map(|mask| band_bits(&mask.view(), &pixels)).collect::<Result<Vec<_>>>()?;
-        let masks: Vec<&Bits> = masks.iter().collect();
-        let valid = scored_bits(None, self.excluded.as_ref().map(MaskImage::view), &pixels)?;
-        let mut talliers: Vec<_> = truths.iter().map(|_| Tallier::new(spec, &masks)).collect();
+        if self.protocol.doubled {
+            self.tally_against(truths.iter().map(|truth| truth.view().corners()).collect(), preds, &pixels)
+        } else {
+            self.tally_against(truths.iter().map(|truth| [truth.view()]).collect(), preds, &pixels)
+        }
+    }
+
+    fn tally_against<const N: usize>(
+        &self,
+        truths: Vec<[View; N]>,
+        preds: &[&Named],
+        pixels: &Range<usize>,
+    ) -> Result<Vec<Result<Vec<Tally>>>> {
+        let spec @ &Spec { rule, max_flow, .. } = &self.protocol.spec;
+        let prepare = || {
+            let masks = self.masks.iter().map(|mask| band_bits(&mask.view(), pixels)).collect::<Result<Vec<_>>>()?;
+            let valid = scored_bits(None, self.excluded.as_ref().map(MaskImage::view), pixels)?;
+            let band = |gt: &[_; N]| Band {
+                pred: gt[0],
+                gt: *gt,
+                pixels: pixels.clone(),
+                valid: valid.as_ref(),
+                rule,
+                max_flow,
+            };
+            truths.iter().map(|gt| Tallier::new::<f32, N>(spec, &band(gt), &masks)).collect()
+        };
+        let once = OnceLock::new();
+        let talliers =
+            self.kept.get(pixels.start / BAND).unwrap_or(&once).get_or_init(prepare).as_ref().map_err(Clone::clone)?;
         let tally = |named: &&Named| {
-            let band = named.flow.band(&pixels).map_err(|error| error.at(&named.place))?;
-            let against = truths.iter().zip(&mut talliers).map(|(truth, tallier)| {
-                let (pred, gt, pixels, valid) = (band.view(), truth.view(), pixels.clone(), valid.as_ref());
-                if self.protocol.doubled {
-                    tallier.tally::<f32, 4>(&Band { pred, gt: gt.corners(), pixels, valid, rule, max_flow })
-                } else {
-                    tallier.tally::<f32, 1>(&Band { pred, gt: [gt], pixels, valid, rule, max_flow })
-                }
-            });
-            against.collect()
+            let bytes = named.flow.band(pixels).map_err(|error| error.at(&named.place))?;
+            let band = |gt| Band { pred: bytes.view(), gt, pixels: pixels.clone(), valid: None, rule, max_flow };
+            truths.iter().zip(talliers).map(|(gt, tallier)| tallier.tally::<f32, N>(&band(*gt))).collect()
         };
         Ok(preds.iter().map(tally).collect())
     }

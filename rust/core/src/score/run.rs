@@ -4,22 +4,25 @@ use crate::{
     Error, Fault, Progress, Result,
     flow::Flow,
     format::is_non_flow,
-    parallel::{IdleThreads, on_threads},
-    score::frame::{Files, Protocol, Truth},
-    source::{Blob, Source, Stream},
+    parallel::on_threads,
+    score::frame::{Files, Named, Protocol, Truth},
+    source::{
+        Blob, Source, Stream,
+        waiting::{Fetched, Fetcher, Member, file_allowance},
+    },
 };
 use std::{
     ffi::{OsStr, OsString},
     sync::{
         Arc, Mutex,
-        atomic::{AtomicUsize, Ordering::Relaxed},
         mpsc::{TrySendError, sync_channel},
     },
 };
 
-/// Predictions that one thread holds open at a time. Two lets both Sintel passes share one read of the ground truth,
-/// while memory and open files stay independent of the number of runs.
-const OPEN_AT_ONCE: usize = 2;
+/// The most predictions that go through a ground truth together, band by band, while it is in the second-level cache.
+const MOST_TOGETHER: usize = 32;
+/// The most of them that are decoded whole. With two, both Sintel passes still go together.
+const MOST_IN_MEMORY: usize = 2;
 /// A longer member of a stream is scored by the thread that reads it, so its header is checked before it is buffered.
 const MAX_QUEUED_BYTES: u64 = 24 << 20;
 /// Members that may wait for a thread.
@@ -39,6 +42,16 @@ pub struct Indexed {
     pub members: Vec<(usize, OsString)>,
 }
 
+impl Indexed {
+    fn position(&self, frame: usize) -> Option<usize> {
+        self.members.binary_search_by_key(&frame, |(frame, _)| *frame).ok()
+    }
+
+    fn member(&self, position: usize) -> Member<'_> {
+        (&self.source, &self.members[position].1)
+    }
+}
+
 /// A run's rows, one after the other in the order of its members, or its earliest failure.
 struct RunRows {
     rows: Vec<f64>,
@@ -55,23 +68,26 @@ impl Job {
     fn truth<'a>(
         &'a self,
         frame: usize,
-        keep: bool,
-        idle: &'a IdleThreads,
+        fetched: &Fetched,
+        threads: usize,
         progress: &'a Progress,
     ) -> Result<Truth<'a>> {
-        Truth::open(&self.protocol, &self.source, &self.files, frame, keep, idle, progress)
+        Truth::open(&self.protocol, &self.source, &self.files, frame, fetched, threads, progress)
     }
 
     /// For one prediction, on one thread.
     fn truth_alone<'a>(&'a self, frame: usize, progress: &'a Progress) -> Result<Truth<'a>> {
-        static NONE: IdleThreads = IdleThreads::new(0);
-        self.truth(frame, false, &NONE, progress)
+        self.truth(frame, &Fetcher::default().fetch(Vec::new), 1, progress)
+    }
+
+    fn truth_members(&self, frame: usize) -> impl Iterator<Item = Member<'_>> {
+        self.files.of_frame(frame).map(|name| (&self.source, name.as_os_str()))
     }
 
     /// One prediction as it would be scored, and its ground truth.
     pub fn pair(&self, frame: usize, source: &Source, name: &OsStr, progress: &Progress) -> Result<[Flow; 2]> {
         let truth = self.truth_alone(frame, progress)?;
-        let pred = source.with(name, progress, |blob| truth.prediction(blob, source.place(name)))?;
+        let pred = source.with(name, None, progress, |blob| truth.prediction(blob, source.place(name)))?;
         truth.pair(pred)
     }
 
@@ -89,18 +105,17 @@ impl Job {
         progress: &Progress,
     ) -> Result<Vec<Result<Vec<f64>>>> {
         let outcomes: Vec<_> = runs.iter().map(|_| Mutex::new(RunRows { rows: Vec::new(), failure: None })).collect();
-        let (workers, next) = (threads.min(self.files.frames()), AtomicUsize::new(0));
-        let idle = IdleThreads::new(threads - workers);
-        on_threads(workers, || {
-            while let frame = next.fetch_add(1, Relaxed)
-                && frame < self.files.frames()
-                && progress.check().is_ok()
-            {
-                self.score_frame(frame, runs, &outcomes, &idle, progress);
-            }
-            idle.add_one();
-        });
-        progress.check()?;
+        let members = |frame| {
+            let preds = runs.iter().filter_map(|run| Some(run.member(run.position(frame)?)));
+            self.truth_members(frame).chain(preds).collect()
+        };
+        // With fewer frames than threads, the others share in the frames' bands.
+        let (frames, together) =
+            (self.files.frames(), (file_allowance() / threads).clamp(MOST_IN_MEMORY, MOST_TOGETHER));
+        Fetcher::default().for_each(frames, threads, progress, members, |frame, fetched| {
+            let truth = || self.truth(frame, fetched, (threads / frames).max(1), progress);
+            self.score_frame(frame, truth, runs.iter().zip(&outcomes), fetched, together, progress);
+        })?;
         let finish = |outcome: Mutex<RunRows>| match outcome.into_inner().unwrap() {
             RunRows { failure: Some((_, error)), .. } if matches!(error.fault, Fault::Cancelled) => Err(error),
             RunRows { rows, failure } => Ok(failure.map_or(Ok(rows), |(_, error)| Err(error))),
@@ -108,41 +123,42 @@ impl Job {
         outcomes.into_iter().map(finish).collect()
     }
 
-    fn score_frame(
-        &self,
+    fn score_frame<'a>(
+        &'a self,
         frame: usize,
-        runs: &[Indexed],
-        outcomes: &[Mutex<RunRows>],
-        idle: &IdleThreads,
+        truth: impl FnOnce() -> Result<Truth<'a>>,
+        runs: impl Iterator<Item = (&'a Indexed, &'a Mutex<RunRows>)>,
+        fetched: &Fetched,
+        together: usize,
         progress: &Progress,
     ) {
-        let position = |run: &Indexed| run.members.binary_search_by_key(&frame, |(frame, _)| *frame).ok();
-        let mut wanting: Vec<_> =
-            runs.iter().zip(outcomes).filter_map(|(run, outcome)| Some((run, outcome, position(run)?))).collect();
-        let steps = wanting.len();
+        let mut wanting: Vec<_> = runs.filter_map(|(run, rows)| Some((run, rows, run.position(frame)?))).collect();
+        progress.advance(wanting.len());
         // Earlier frames of a failed run go on, so that the failure reported does not depend on timing.
-        wanting.retain(|(_, outcome, _)| {
-            outcome.lock().unwrap().failure.as_ref().is_none_or(|(failed, _)| frame < *failed)
-        });
-        if !wanting.is_empty() {
-            let truth = self.truth(frame, wanting.len() > OPEN_AT_ONCE, idle, progress);
-            for together in wanting.chunks(OPEN_AT_ONCE) {
-                let rows = match &truth {
-                    Err(error) => vec![Err(error.clone()); together.len()],
-                    Ok(truth) => {
-                        let preds = together.iter().map(|(run, _, position)| {
-                            let name = &run.members[*position].1;
-                            run.source.with(name, progress, |blob| truth.prediction(blob, run.source.place(name)))
-                        });
-                        truth.score(preds.collect())
-                    }
-                };
-                for ((run, outcome, position), row) in together.iter().zip(rows) {
-                    outcome.lock().unwrap().record(frame, *position, run.members.len(), row);
-                }
+        wanting.retain(|(_, rows, _)| rows.lock().unwrap().failure.as_ref().is_none_or(|(failed, _)| frame < *failed));
+        let (mut left, mut is_kept) = (&wanting[..], false);
+        let Some(mut truth) = (!left.is_empty()).then(truth) else { return };
+        while !left.is_empty() {
+            let (mut preds, mut in_memory) = (Vec::new(), 0);
+            while preds.len() < together.min(left.len()) && in_memory < MOST_IN_MEMORY {
+                let member @ (source, name) = left[preds.len()].0.member(left[preds.len()].2);
+                let pred = truth.as_ref().map_err(Error::clone).and_then(|truth| {
+                    source.with(name, fetched.open(member), progress, |blob| truth.prediction(blob, source.place(name)))
+                });
+                in_memory +=
+                    usize::from(self.protocol.adjust.takes_memory() || !pred.as_ref().is_ok_and(Named::is_on_disk));
+                preds.push(pred);
+            }
+            let scored = left.split_off(..preds.len()).expect("they were taken from there");
+            if !left.is_empty() && !is_kept {
+                (truth, is_kept) = (truth.and_then(Truth::keep), true);
+            }
+            let rows =
+                truth.as_ref().map_or_else(|error| vec![Err(error.clone()); scored.len()], |truth| truth.score(preds));
+            for ((run, outcome, position), row) in scored.iter().zip(rows) {
+                outcome.lock().unwrap().record(frame, *position, run.members.len(), row);
             }
         }
-        progress.advance(steps);
     }
 
     /// Decompresses each stream once, and scores the members that its [`Pick`] wants.
@@ -161,9 +177,10 @@ impl Job {
                 members.push((name, outcome));
             }
         };
-        let score = |stream: usize, name: String, frame: usize, blob: Blob| {
+        let fetcher = Fetcher::default();
+        let score = |stream: usize, name: String, (frame, fetched): (usize, Fetched), blob: Blob| {
             let row = self
-                .truth_alone(frame, progress)
+                .truth(frame, &fetched, 1, progress)
                 .and_then(|truth| truth.score(vec![truth.prediction(blob, streams[stream].0.place(&name))]).remove(0));
             report(stream, name, row);
             progress.advance(1);
@@ -180,12 +197,13 @@ impl Job {
                 let scanned = archive.scan(progress, |name, mut blob| {
                     let head = blob.as_mut().map_or(Ok(Vec::new()), Blob::head)?;
                     let Some(frame) = pick(name, is_non_flow(&head))? else { return Ok(true) };
+                    let frame = (frame, fetcher.fetch(|| self.truth_members(frame).collect()));
                     match blob {
                         Err(error) => report(stream, name.into(), Err(error.at(archive.place(name)))),
                         Ok(blob) if blob.size() > MAX_QUEUED_BYTES => score(stream, name.into(), frame, blob),
                         Ok(blob) => {
                             let member = (stream, name.to_owned(), frame, blob.load()?);
-                            if let Err(TrySendError::Full((_, name, _, bytes))) = sender.try_send(member) {
+                            if let Err(TrySendError::Full((_, name, frame, bytes))) = sender.try_send(member) {
                                 score(stream, name, frame, Blob::Memory(bytes));
                             }
                         }

@@ -1,127 +1,111 @@
 //! Tallying predictions against one band of ground truth.
 
+use super::tally::{Region, Spec, Tally};
 use crate::{
     Result,
     kernel::{
-        Band, Bits, Detail, Marks,
+        Band, Bits, Breakdown, Sums, TruthBand,
         angle::angles,
-        compare,
-        mask::is_set,
-        region::{count_both, count_within, sums_where, weigh_for_wauc},
+        region::{count_above, count_both, sums_where, weigh_for_wauc},
         simd::Real,
-        vectorised,
     },
     layout::{Buffer, STRIP},
-    score::tally::{Region, Spec, Tally},
 };
 
-/// What depends on the ground truth alone is worked out with the first prediction, and serves the others.
+/// Holds all that depends on the ground truth alone. A further region costs a prediction only the strips on its edge.
 pub struct Tallier<'a> {
     spec: &'a Spec,
-    masks: &'a [&'a Bits],
-    truth_sums: Option<[f64; 3]>,
-    breakdown: Option<Box<Breakdown>>,
-}
-
-#[derive(Default)]
-struct Breakdown {
-    marks: Marks,
-    /// The scored pixels of each region, in the order of [`Spec::regions`].
-    regions: Vec<Bits>,
+    pub truth: Box<TruthBand>,
+    pixels: u64,
+    /// The scored pixels of each of [`Spec::regions`], and their number.
+    regions: Vec<(Bits, u64)>,
 }
 
 impl<'a> Tallier<'a> {
-    /// `masks` has the band's bits for each of [`Spec::masks`].
-    pub fn new(spec: &'a Spec, masks: &'a [&'a Bits]) -> Self {
-        Self { spec, masks, truth_sums: None, breakdown: None }
+    /// Looks at no prediction. `masks` has the band's bits for each of [`Spec::masks`].
+    pub fn new<T: Real, const N: usize>(spec: &'a Spec, band: &Band<N>, masks: &[Bits]) -> Result<Self> {
+        let truth = TruthBand::of::<T, N>(band, spec.speeds)?;
+        let words = band.pixels.len().next_multiple_of(STRIP) / 16;
+        let mut regions = Vec::with_capacity(spec.regions().count());
+        let mut add = |inside: &Bits, outside: Option<&Bits>| {
+            let mut region = truth.scored;
+            region[..words].iter_mut().zip(inside).for_each(|(bits, inside)| *bits &= inside);
+            region[..words]
+                .iter_mut()
+                .zip(outside.map_or(&[][..], |bits| bits))
+                .for_each(|(bits, outside)| *bits &= !outside);
+            regions.push((region, count_both(&region[..words], &region)));
+        };
+        for mask in masks {
+            add(mask, None);
+            add(&truth.scored, Some(mask));
+        }
+        if spec.speeds {
+            add(&truth.slower[0], None);
+            add(&truth.slower[1], Some(&truth.slower[0]));
+            add(&truth.scored, Some(&truth.slower[1]));
+        }
+        Ok(Self { spec, pixels: count_both(&truth.scored[..words], &truth.scored), truth, regions })
     }
 
-    /// Every `band` must have the same ground truth.
-    pub fn tally<T: Real, const N: usize>(&mut self, band: &Band<N>) -> Result<Tally> {
-        let Spec { speeds, statistics, wauc, thresholds, masks, .. } = self.spec;
-        if !(*speeds || *statistics || *wauc) && thresholds.is_empty() && masks.is_empty() {
-            let tally = compared::<T, N>(band, None, &mut self.truth_sums);
+    /// `band` must have the ground truth, and `T` be the precision, that this was made with.
+    pub fn tally<T: Real, const N: usize>(&self, band: &Band<N>) -> Result<Tally> {
+        let Spec { statistics, wauc, thresholds, .. } = self.spec;
+        if !(*statistics || *wauc) && thresholds.is_empty() {
+            let tally = self.compared(band, &mut [T::zeroed(); STRIP]);
             if !tally.sums.error.is_nan() {
                 return Ok(tally);
             }
         }
-        let first = self.breakdown.is_none();
-        if first {
-            self.truth_sums = None;
-        }
-        let Breakdown { marks, regions } = &mut **self.breakdown.get_or_insert_default();
         let mut scratch = Buffer::new(band.pixels.len().next_multiple_of(STRIP) * size_of::<T>())?;
-        let errors: &mut [T] = scratch.values_mut();
-        let mut tally = compared(band, Some(&mut Detail { errors, marks }), &mut self.truth_sums);
-        if first {
-            *regions = split(self.spec, self.masks, marks, errors.len() / 16);
-        }
+        let (errors, scored): (&mut [T], _) = (scratch.values_mut(), &self.truth.scored);
+        let mut tally = self.compared(band, errors);
         if tally.sums.error.is_nan() {
-            let is_hole = |pixel: &usize| is_set(&marks.scored, *pixel) && errors[*pixel].into().is_nan();
+            let is_hole = |pixel: &usize| errors[*pixel].into().is_nan();
             tally.first_hole = (0..band.pixels.len()).find(is_hole).map(|pixel| band.pixels.start + pixel);
-            tally.holes = tally.sums.pixels - count_within(errors, f32::INFINITY.into());
+            tally.holes = count_above(errors, f32::INFINITY.into());
         }
-        let above = |limit: &f32| (tally.sums.pixels - count_within(errors, (*limit).into())) as f64;
-        tally.above = thresholds.iter().map(above).collect();
-        for (region, error) in regions.iter().zip(sums_where(errors, regions.iter())) {
-            let count = |bits: &Bits| count_both(&region[..errors.len() / 16], bits) as f64;
-            let pixels = count(region);
-            let (outliers, bad_1px) = (pixels - count(&marks.inlier), pixels - count(&marks.within_1px));
-            tally.regions.push(Region { pixels, error, outliers, bad_1px, wauc: 0.0 });
-        }
+        tally.above = thresholds.iter().map(|limit| count_above(errors, (*limit).into()) as f64).collect();
         if *statistics {
-            tally.errors = picked(errors, &marks.scored);
+            tally.errors = picked(errors, scored);
         }
         // The errors have served; their memory now takes other values of each pixel.
         if *wauc {
             weigh_for_wauc(errors);
-            let sums = sums_where(errors, [&marks.scored].into_iter().chain(&*regions));
+            let sums = sums_where(errors, [scored].into_iter().chain(self.regions.iter().map(|(bits, _)| bits)));
             tally.wauc = sums[0];
             tally.regions.iter_mut().zip(&sums[1..]).for_each(|(region, sum)| region.wauc = *sum);
         }
         if *statistics {
             angles(&band.pred, &band.gt[0], &band.pixels, errors);
-            tally.angle = if tally.holes > 0 { f64::NAN } else { sums_where(errors, [&marks.scored])[0] };
+            tally.angle = if tally.holes > 0 { f64::NAN } else { sums_where(errors, [scored])[0] };
         }
         Ok(tally)
     }
-}
 
-/// Sums up the ground truth only if that has not been done.
-fn compared<T: Real, const N: usize>(
-    band: &Band<N>,
-    detail: Option<&mut Detail<T>>,
-    truth_sums: &mut Option<[f64; 3]>,
-) -> Tally {
-    let mut sums =
-        if truth_sums.is_some() { compare::<T, N, false>(band, detail) } else { compare::<T, N, true>(band, detail) };
-    sums.truth_sums = *truth_sums.get_or_insert(sums.truth_sums);
-    Tally { sums, ..Tally::default() }
-}
-
-/// The regions, of which the first `words` words are filled.
-fn split(spec: &Spec, masks: &[&Bits], marks: &Marks, words: usize) -> Vec<Bits> {
-    let mut regions = vec![marks.scored; 2 * masks.len() + if spec.speeds { 3 } else { 0 }];
-    let mut unfinished = regions.iter_mut();
-    let mut next = |kept: &[(&Bits, bool)]| {
-        let region = &mut unfinished.next().expect("counted above")[..words];
-        for (mask, inside) in kept {
-            let flip = if *inside { 0 } else { u16::MAX };
-            vectorised!(for (bits, mask) in region.iter_mut().zip(*mask) {
-                *bits &= mask ^ flip;
-            });
-        }
-    };
-    for mask in masks {
-        next(&[(mask, true)]);
-        next(&[(mask, false)]);
+    fn compared<T: Real, const N: usize>(&self, band: &Band<N>, errors: &mut [T]) -> Tally {
+        let (wanted, words) = (&self.spec.per_region, band.pixels.len().next_multiple_of(STRIP) / 16);
+        let regions =
+            self.regions.iter().filter(|_| wanted.error).map(|(bits, _)| (bits, Default::default())).collect();
+        let marks = (!self.regions.is_empty() && (wanted.outliers || wanted.bad_1px)).then(Breakdown::<T>::new_marks);
+        let mut breakdown = Breakdown { errors, regions, marks };
+        let sums = Sums { pixels: self.pixels, ..breakdown.compare(band, &self.truth) };
+        let regions = self.regions.iter().enumerate().map(|(index, (bits, pixels))| {
+            let unmarked = |kind: usize, wanted: bool| {
+                let marks = breakdown.marks.as_ref().filter(|_| wanted);
+                marks.map_or(0, |marks| pixels - count_both(&bits[..words], &marks[kind])) as f64
+            };
+            let error = breakdown.regions.get(index).map_or(0.0, |(_, total)| total.value());
+            Region {
+                pixels: *pixels as f64,
+                error,
+                outliers: unmarked(0, wanted.outliers),
+                bad_1px: unmarked(1, wanted.bad_1px),
+                wauc: 0.0,
+            }
+        });
+        Tally { sums, truth_sums: self.truth.sums, regions: regions.collect(), ..Tally::default() }
     }
-    if spec.speeds {
-        next(&[(&marks.slow, true)]);
-        next(&[(&marks.slow, false), (&marks.fast, false)]);
-        next(&[(&marks.fast, true)]);
-    }
-    regions
 }
 
 fn picked<T: Real>(values: &[T], bits: &Bits) -> Vec<f32> {

@@ -21,6 +21,15 @@ pub struct Spec {
     pub statistics: bool,
     /// Spring's weighted area under the curve.
     pub wauc: bool,
+    pub per_region: PerRegion,
+}
+
+/// What to count in each region, besides its pixels.
+#[derive(Clone, Copy, Debug)]
+pub struct PerRegion {
+    pub error: bool,
+    pub outliers: bool,
+    pub bad_1px: bool,
 }
 
 impl Spec {
@@ -42,6 +51,8 @@ impl Spec {
 #[derive(Default)]
 pub struct Tally {
     pub sums: Sums,
+    /// Of the ground truth's u, v and speed.
+    pub truth_sums: [f64; 3],
     pub holes: u64,
     /// The number of the first pixel that is a hole.
     pub first_hole: Option<usize>,
@@ -67,6 +78,7 @@ impl Tally {
     /// Adds the next band.
     pub fn add(&mut self, mut next: Self) {
         self.sums.add(&next.sums);
+        self.truth_sums.iter_mut().zip(next.truth_sums).for_each(|(sum, more)| *sum += more);
         (self.holes, self.wauc, self.angle) = (self.holes + next.holes, self.wauc + next.wauc, self.angle + next.angle);
         self.first_hole = self.first_hole.or(next.first_hole);
         self.above.resize(next.above.len(), 0.0);
@@ -88,9 +100,11 @@ impl Tally {
     /// Shows `column` the name and the value of each.
     fn columns(mut self, spec: &Spec, size: Size, mut column: impl FnMut(Arguments, f64)) {
         macro_rules! columns {
-            ($($name:literal: $value:expr),+) => {{ $(column(format_args!($name), $value as f64);)+ }};
+            ($($name:literal: $value:expr $(=> $wanted:expr)?),+) => {{
+                $(if true $(&& $wanted)? { column(format_args!($name), $value as f64) })+
+            }};
         }
-        let Sums { pixels, error, outliers, bad, truth_sums: [u, v, speed] } = self.sums;
+        let (Sums { pixels, error, outliers, bad }, [u, v, speed]) = (self.sums, self.truth_sums);
         columns!("width": size.width, "height": size.height, "pixels": pixels, "error": error, "outliers": outliers);
         columns!("bad_1px": bad[0], "bad_3px": bad[1], "bad_5px": bad[2], "holes": self.holes);
         columns!("gt_u": u, "gt_v": v, "gt_speed": speed);
@@ -99,8 +113,9 @@ impl Tally {
         }
         let regions = || spec.regions().zip(self.regions.iter().copied().chain(repeat(Region::default())));
         for ([side, name], sums) in regions() {
-            columns!("{side}{name}.pixels": sums.pixels, "{side}{name}.error": sums.error);
-            columns!("{side}{name}.outliers": sums.outliers, "{side}{name}.bad_1px": sums.bad_1px);
+            columns!("{side}{name}.pixels": sums.pixels, "{side}{name}.error": sums.error => spec.per_region.error);
+            columns!("{side}{name}.outliers": sums.outliers => spec.per_region.outliers);
+            columns!("{side}{name}.bad_1px": sums.bad_1px => spec.per_region.bad_1px);
         }
         if spec.wauc {
             columns!("wauc": self.wauc);

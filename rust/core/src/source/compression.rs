@@ -26,7 +26,7 @@ impl Compression {
     /// Reads streams that follow one another, as parallel compressors write them. What else follows is ignored, such
     /// as the zeros that BSD tar adds when it writes to a pipe.
     pub fn reader(self, slice: &Slice) -> io::Result<Box<dyn Read>> {
-        let packed = slice.buffered(256 << 10);
+        let packed = slice.streamed();
         match self {
             Self::Gzip => Streams::read(
                 packed,

@@ -1,7 +1,11 @@
-//! The deflate family of formats, and which library is the fastest at each on flow.
+//! The deflate family of formats.
+//!
+//! sirocco inflates flow faster than fdeflate and zlib-rs. libdeflate is ahead only on the PNGs that OpenCV writes, by 6 %
+//! of a KITTI run, which does not pay for a second inflater. rapidgzip gained nothing on two cores. fdeflate's encoder
+//! made files up to a third larger than OpenCV's.
 
 use crate::parallel::pool;
-use libdeflater::{Decompressor, adler32};
+use libdeflater::adler32;
 use sirocco::{
     Format,
     deflate::{Encoder, Flush, Level, compress_bound},
@@ -9,33 +13,42 @@ use sirocco::{
 };
 use std::io::{BufRead, Read};
 
-/// The zlib header that marks a compressor's fastest level.
-const FASTEST: [u8; 2] = [0x78, 0x01];
+const ZLIB_HEADER: [u8; 2] = [0x78, 0x01];
 /// Bytes that are compressed without regard to those before them.
 const PIECE: usize = 256 << 10;
 
 /// Whether the zlib stream `packed` is sound and fills `out` exactly.
 pub fn inflate(packed: &[u8], out: &mut [u8]) -> bool {
     let len = out.len();
-    // Only on such streams, which OpenCV's PNGs hold, is libdeflate ahead, by a tenth.
-    if packed.starts_with(&FASTEST) {
-        return Decompressor::new().zlib_decompress(packed, out) == Ok(len);
-    }
     Decoder::new(Format::Zlib).decompress(packed, out, true).is_ok_and(|got| got.done && got.output.len() == len)
 }
 
 /// A zlib stream. Its pieces are compressed side by side, and its bytes do not depend on the number of threads.
 pub fn deflate(data: &[u8], level: u8, threads: usize) -> Vec<u8> {
-    let pieces = pool::map(threads, data.chunks(PIECE), |piece| {
-        let mut packed = vec![0; compress_bound(Format::Zlib, piece.len()) + 16];
-        let made = Encoder::new(Format::Deflate, Level::new(level)).compress(piece, &mut packed, Flush::Sync);
-        assert!(!made.full, "the bound is enough");
-        let len = made.output.len();
-        packed.truncate(len);
-        packed
+    zlib_stream(data, pool::map(threads, data.chunks(PIECE), |piece| deflate_piece(piece, level)))
+}
+
+/// A zlib stream that is quick to inflate: a piece that would shrink by less than an eighth is stored as it is.
+pub fn deflate_or_store(data: &[u8], piece_len: usize, level: u8) -> Vec<u8> {
+    let pieces = data.chunks(piece_len).map(|piece| match deflate_piece(piece, level) {
+        packed if packed.len() < piece.len() / 8 * 7 => packed,
+        _ => deflate_piece(piece, 0),
     });
+    zlib_stream(data, pieces.collect())
+}
+
+fn deflate_piece(piece: &[u8], level: u8) -> Vec<u8> {
+    let mut packed = vec![0; compress_bound(Format::Zlib, piece.len()) + 16];
+    let made = Encoder::new(Format::Deflate, Level::new(level)).compress(piece, &mut packed, Flush::Sync);
+    assert!(!made.full, "the bound is enough");
+    let len = made.output.len();
+    packed.truncate(len);
+    packed
+}
+
+fn zlib_stream(data: &[u8], pieces: Vec<Vec<u8>>) -> Vec<u8> {
     let checksum = adler32(data).to_be_bytes();
-    let (header, empty_last_block) = (&FASTEST[..], &[3, 0][..]);
+    let (header, empty_last_block) = (&ZLIB_HEADER[..], &[3, 0][..]);
     let parts = [header].into_iter().chain(pieces.iter().map(Vec::as_slice)).chain([empty_last_block, &checksum]);
     parts.collect::<Vec<_>>().concat()
 }
@@ -48,6 +61,7 @@ pub fn raw_reader(packed: impl BufRead) -> impl Read {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use libdeflater::Decompressor;
 
     #[test]
     fn another_library_inflates_our_pieces_even_if_they_do_not_shrink() {

@@ -1,60 +1,84 @@
 //! Listing a folder tree.
 
+use super::waiting::Latency;
 use crate::{Error, Progress, Result};
 use std::{
     ffi::{OsStr, OsString},
-    io::ErrorKind,
-    path::Path,
+    fs,
+    io::{self, ErrorKind},
+    path::{Path, PathBuf},
+    sync::Arc,
 };
-use walkdir::WalkDir;
 
 /// Whether a file or folder is a leftover of a tool or an operating system, such as `.DS_Store` or `__MACOSX`.
 pub fn is_hidden(name: &OsStr) -> bool {
     name.as_encoded_bytes().starts_with(b".") || name == "__MACOSX"
 }
 
+/// A folder or a link that is yet to be looked at.
+struct Entry {
+    /// From the root.
+    name: OsString,
+    is_link: bool,
+    /// The folders that lead to it, without their links.
+    above: Arc<[PathBuf]>,
+}
+
 /// The paths of the files under `root`, relative to it and with `/` between their parts. Links are followed; one that
-/// leads back to a folder above it is passed over.
-pub fn list(root: &Path, progress: &Progress) -> Result<Vec<OsString>> {
-    let mut names = Vec::new();
-    // Taking a path apart costs as much as listing it, so that is done once for each folder.
-    let (mut folder, mut prefix) = (OsString::new(), OsString::new());
-    for entry in WalkDir::new(root)
-        .follow_links(true)
-        .min_depth(1)
-        .into_iter()
-        .filter_entry(|entry| !is_hidden(entry.file_name()))
-    {
-        progress.check()?;
-        let path = match entry {
-            Ok(entry) if entry.file_type().is_dir() => continue,
-            Ok(entry) => entry.into_path(),
-            Err(error) if error.loop_ancestor().is_some() => continue,
-            Err(error) => {
-                let path = error.path().unwrap_or(root).to_owned();
-                let cause = error.into_io_error().expect("every error but a loop comes from the system");
-                // A link that leads nowhere is listed, and fails if it is ever needed.
-                if error_is_fatal(&cause, &path, root) {
-                    return Err(Error::from(cause).at(path.display()));
-                }
-                path
-            }
-        };
-        let Some((parent, name)) = path.parent().zip(path.file_name()).filter(|(_, name)| !is_hidden(name)) else {
-            continue;
-        };
-        if folder != parent.as_os_str() {
-            let parts = parent.strip_prefix(root).unwrap_or(parent).iter();
-            (folder, prefix) = (parent.into(), parts.flat_map(|part| [part, "/".as_ref()]).collect());
+/// leads back to a folder above it is passed over, and one that leads nowhere is listed.
+///
+/// It goes level by level, so that on slow storage all folders of a level can be asked for at once.
+pub fn list(root: &Path, threads: usize, progress: &Progress) -> Result<Vec<OsString>> {
+    let (latency, mut names) = (Latency::default(), Vec::new());
+    let mut level = vec![Entry { name: OsString::new(), is_link: false, above: Arc::default() }];
+    while !level.is_empty() {
+        let look = |index| visit(root, &level[index], &latency, progress);
+        let found = latency.requests(level.len(), threads, progress, look)?;
+        level.clear();
+        for (files, entries) in found.into_iter().collect::<Result<Vec<_>>>()? {
+            names.extend(files);
+            level.extend(entries);
         }
-        let mut relative = OsString::with_capacity(prefix.len() + name.len());
-        relative.extend([&prefix, name]);
-        names.push(relative);
     }
     Ok(names)
 }
 
-fn error_is_fatal(cause: &std::io::Error, path: &Path, root: &Path) -> bool {
-    let unreadable_by_design = cause.kind() == ErrorKind::PermissionDenied && path.ends_with("lost+found");
-    path == root || !(path.is_symlink() || unreadable_by_design)
+/// The files directly in a folder, and what else it holds; or a link itself, if it leads to no folder.
+fn visit(root: &Path, entry: &Entry, latency: &Latency, progress: &Progress) -> Result<(Vec<OsString>, Vec<Entry>)> {
+    let (path, mut files, mut entries) = (root.join(&entry.name), Vec::new(), Vec::new());
+    if entry.is_link && !latency.timing(|| path.is_dir()) {
+        return Ok((vec![entry.name.clone()], entries));
+    }
+    let mut read = || -> io::Result<()> {
+        let real = match entry.above.last().zip(path.file_name()) {
+            Some((parent, name)) if !entry.is_link => parent.join(name),
+            _ => path.canonicalize()?,
+        };
+        if entry.above.contains(&real) {
+            return Ok(());
+        }
+        let above: Arc<[PathBuf]> = entry.above.iter().cloned().chain([real]).collect();
+        for inside in latency.timing(|| fs::read_dir(&path))? {
+            progress.check()?;
+            let inside = inside?;
+            let (own, kind) = (inside.file_name(), inside.file_type()?);
+            let mut name = OsString::with_capacity(entry.name.len() + 1 + own.len());
+            name.extend([&*entry.name, if entry.name.is_empty() { "" } else { "/" }.as_ref(), &own]);
+            match kind {
+                _ if is_hidden(&own) => {}
+                _ if kind.is_dir() || kind.is_symlink() => {
+                    entries.push(Entry { name, is_link: kind.is_symlink(), above: above.clone() })
+                }
+                _ => files.push(name),
+            }
+        }
+        Ok(())
+    };
+    match read() {
+        Err(error) if error.kind() == ErrorKind::PermissionDenied && path.ends_with("lost+found") => {
+            Ok(Default::default())
+        }
+        Err(error) => Err(Error::from(error).at(path.components().as_path().display())),
+        Ok(()) => Ok((files, entries)),
+    }
 }

@@ -6,6 +6,7 @@ pub mod deflate;
 pub mod folder;
 mod slice;
 mod tar;
+pub mod waiting;
 mod zip;
 
 pub use blob::Blob;
@@ -78,10 +79,29 @@ impl Source {
         }
     }
 
+    /// A member's bytes as they lie on the storage, compressed or not.
+    fn stored(&self, name: &OsStr) -> Option<Slice> {
+        match self {
+            Self::Files => Slice::open(name.as_ref()).ok(),
+            Self::Archive(archive) => match archive.blob(&name.to_string_lossy()).ok()? {
+                Blob::Plain(slice) | Blob::Zipped(zip::Zipped { packed: slice, .. }) => Some(slice),
+                _ => None,
+            },
+            Self::Stream(_) => None,
+        }
+    }
+
     /// Hands the bytes of a member to `read`, and names the member in any error. A stream is read from its start.
-    pub fn with<R>(&self, name: &OsStr, progress: &Progress, read: impl FnOnce(Blob) -> Result<R>) -> Result<R> {
+    /// `fetched` is what [`waiting::Fetched::open`] gave for the member.
+    pub fn with<R>(
+        &self,
+        name: &OsStr,
+        fetched: Option<Slice>,
+        progress: &Progress,
+        read: impl FnOnce(Blob) -> Result<R>,
+    ) -> Result<R> {
         let outcome = match self {
-            Self::Files => Slice::open(name.as_ref()).map(Blob::Plain).and_then(read),
+            Self::Files => fetched.map_or_else(|| Slice::open(name.as_ref()), Ok).map(Blob::Plain).and_then(read),
             Self::Archive(archive) => archive.blob(&name.to_string_lossy()).and_then(read),
             Self::Stream(stream) => {
                 let (mut read, mut outcome) = (Some(read), Err(absent()));

@@ -1,6 +1,6 @@
 //! Tar archives: an index for plain ones, a single pass for compressed ones.
 
-use super::{compression::Compression, slice::Slice};
+use super::{compression::Compression, slice::Slice, waiting::Latency};
 use crate::{Error, Fault, Progress, Result};
 use std::{
     cell::Cell,
@@ -107,9 +107,18 @@ pub fn index(slice: &Slice, progress: &Progress) -> Result<Vec<(Vec<u8>, Content
     let (allowance, inner) = (Cell::new(MAX_FILLER), slice.part(label..slice.len)?.cursor());
     let mut archive = tar::Archive::new(Guarded { inner, allowance: &allowance, progress, ran_out: false });
     let mut members = Vec::new();
-    let listed = archive.entries_with_seek()?.try_for_each(|entry| {
+    let (latency, mut last_end, mut asked_to) = (Latency::default(), 0, 0..0);
+    let mut entries = archive.entries_with_seek()?;
+    let listed = std::iter::from_fn(|| latency.timing(|| entries.next())).try_for_each(|entry| {
         allowance.set(MAX_FILLER);
-        members.extend(Content::of(&mut entry?)?.map(|member| match member {
+        let mut entry = entry?;
+        let end =
+            (label + entry.raw_file_position()).saturating_add(entry.size()).min(slice.len).next_multiple_of(BLOCK);
+        if latency.is_high() {
+            ask_for_headers(slice, end, end.saturating_sub(last_end), &mut asked_to);
+        }
+        last_end = end;
+        members.extend(Content::of(&mut entry)?.map(|member| match member {
             (name, Content::At(range)) => (name, Content::At(range.start + label..range.end.saturating_add(label))),
             other => other,
         }));
@@ -118,6 +127,17 @@ pub fn index(slice: &Slice, progress: &Progress) -> Result<Vec<(Vec<u8>, Content
     let ran_out = archive.into_inner().ran_out;
     explained(listed, ran_out, members.last().map(|(name, _)| name))?;
     Ok(members)
+}
+
+/// Each header tells only where the next one is. Large members are taken to be as long as the last, as flow files are;
+/// small ones are read ahead whole.
+fn ask_for_headers(slice: &Slice, next: u64, stride: u64, asked_to: &mut Range<u64>) {
+    const AHEAD: u64 = 32;
+    let (stride, len) = if stride < 1 << 20 { (256 << 10, 256 << 10) } else { (stride, 8 * BLOCK) };
+    let as_expected = asked_to.contains(&next) && (len == stride || (asked_to.end - next).is_multiple_of(stride));
+    let (first, end) = (if as_expected { asked_to.end } else { next }, next + AHEAD * stride);
+    (first..end).step_by(stride as usize).for_each(|header| slice.read_ahead(header..header + len));
+    *asked_to = next..first + end.saturating_sub(first).next_multiple_of(stride);
 }
 
 /// Says how far reading got. A whole tar ends with a block of zeros, so reading it never meets the end of the data.

@@ -109,7 +109,7 @@ fn damaged(error: rawzip::Error) -> Error {
 }
 
 pub struct Zipped {
-    packed: Slice,
+    pub packed: Slice,
     method: Method,
     checksum: u32,
     /// The declared length. No more than this is ever inflated.

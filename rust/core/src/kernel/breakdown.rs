@@ -1,0 +1,123 @@
+//! Comparing a prediction with a [`TruthBand`]: one square root and at most four comparisons for each pixel.
+
+use super::{
+    TruthBand,
+    band::{Band, Bits, Rule, Stages, Work, measure, specialised},
+    compare::{BAD, Sums},
+    lanes::{BLOCKS, Counter, LANES, LaneSum, Total, mark, splat},
+    region::add_regions,
+    simd::{Real, level},
+    stage::{Strip, Vector, load},
+};
+use crate::layout::{BAND, STRIP, strips};
+use fearless_simd::{dispatch, prelude::*};
+
+/// What to find out besides the [`Sums`].
+pub struct Breakdown<'a, T> {
+    /// Each pixel's error: NaN at holes, and 0 where it is not scored. If it holds only one strip, it is mere scratch.
+    pub errors: &'a mut [T],
+    /// The regions to sum the error in, and their sums.
+    pub regions: Vec<(&'a Bits, Total)>,
+    /// The inliers, and the pixels with an error of at most 1.
+    pub marks: Option<Box<[Bits; 2]>>,
+}
+
+impl<T: Real> Breakdown<'_, T> {
+    pub fn new_marks() -> Box<[Bits; 2]> {
+        Box::new([[0; BAND / LANES]; 2])
+    }
+
+    /// The sums lack `pixels`, which is the same for every prediction.
+    pub fn compare<const N: usize>(&mut self, band: &Band<N>, truth: &TruthBand) -> Sums {
+        let band = Band { valid: Some(&truth.scored), pixels: band.pixels.clone(), ..*band };
+        band.by_rows(|band| match self.marks.is_some() {
+            true => dispatch!(level(), simd => self.run::<_, N, true>(simd, band, truth)),
+            false => dispatch!(level(), simd => self.run::<_, N, false>(simd, band, truth)),
+        })
+    }
+
+    /// A strip is first computed as if the prediction had no hole, and again if its sum shows one. Its errors are then
+    /// counted in a loop of their own, which the square roots do not hold up, and which good strips skip.
+    #[inline(always)]
+    fn run<S: Simd, const N: usize, const MARK: bool>(&mut self, simd: S, band: &Band<N>, truth: &TruthBand) -> Sums {
+        let (mut stages, mut total) = (Stages::<T, N>::new(), Total::default());
+        let (mut good, mut seen) = ([Counter::<S, T>::new(simd); 4], [0; 2]);
+        // Beside ground truth near the limit for known flow, a hole just beyond it has a small error.
+        let (ordinary, kept) = (truth.sums[2] < 1e8, self.errors.len() > STRIP);
+        let truths = truth.bounds.values().as_chunks().0.iter().zip(truth.scored.as_chunks::<BLOCKS>().0);
+        for ((index, pixels), (bounds, scored)) in strips(&band.pixels).enumerate().zip(truths) {
+            let errors = &mut self.errors.as_chunks_mut().0[if kept { index } else { 0 }];
+            if *scored == [0; BLOCKS] {
+                errors.fill(T::zeroed());
+                continue;
+            }
+            let work = stages.work(band, index, &pixels);
+            let (mut sum, mut top) = specialised!(work => strip::<S, T, N, false>(simd, &work, bounds, errors));
+            if !(ordinary && sum.is_ordinary()) {
+                (sum, top) = (strip::<S, T, N, true>(simd, &work, bounds, errors).0, splat(simd, f64::NAN));
+            }
+            let vectors = (0..STRIP).step_by(LaneSum::<S, T>::WIDTH).map(
+                #[inline(always)]
+                |at| (at, load(simd, errors, at)),
+            );
+            macro_rules! count {
+                ($rule:expr) => {
+                    for (at, error) in vectors {
+                        let inlier = $rule.inliers::<S, T>(error, load(simd, bounds, at));
+                        good[0].add(inlier);
+                        for (count, limit) in good[1..].iter_mut().zip(BAD) {
+                            count.add(error.simd_le(T::from(limit)));
+                        }
+                        if let Some(marks) = self.marks.as_mut().filter(|_| MARK) {
+                            mark::<S, T>(&mut marks[0].as_chunks_mut().0[index], at, inlier);
+                            mark::<S, T>(&mut marks[1].as_chunks_mut().0[index], at, error.simd_le(T::from(BAD[0])));
+                        }
+                    }
+                };
+            }
+            if MARK || !top.simd_lt(T::from(BAD[1])).all_true() {
+                if band.rule == Rule::Paper {
+                    count!(Rule::Paper)
+                } else {
+                    count!(band.rule)
+                }
+                seen = [seen[0] + STRIP as u64, seen[1] + STRIP as u64];
+            } else if !top.simd_le(T::from(BAD[0])).all_true() {
+                for (_, error) in vectors {
+                    good[1].add(error.simd_le(T::from(BAD[0])));
+                }
+                seen[0] += STRIP as u64;
+            }
+            total.add(&sum);
+            add_regions(simd, errors, &sum, index, &mut self.regions);
+        }
+        let bad = [seen[0] - good[1].total(), seen[1] - good[2].total(), seen[1] - good[3].total()];
+        Sums { pixels: 0, error: total.value(), outliers: seen[1] - good[0].total(), bad }
+    }
+}
+
+/// Fills `errors`, and returns their sum and their maximum.
+#[inline(always)]
+fn strip<S: Simd, T: Real, const N: usize, const CHECKED: bool>(
+    simd: S,
+    work: &Work<T, N>,
+    bounds: &[T; STRIP],
+    errors: &mut [T; STRIP],
+) -> (LaneSum<S, T>, Vector<S, T>) {
+    let (width, zero): (_, Vector<S, T>) = (LaneSum::<S, T>::WIDTH, splat(simd, 0.0));
+    let (mut sum, mut top) = (LaneSum::new(simd), zero);
+    for block in 0..BLOCKS {
+        for part in 0..LaneSum::<S, T>::PARTS {
+            let at = block * LANES + part * width;
+            let mut square = measure::<S, T, N, CHECKED>(simd, work, at).square;
+            if work.valid.is_some() {
+                square = load(simd, bounds, at).simd_lt(T::from(f32::INFINITY)).select(square, zero);
+            }
+            let error = square.sqrt();
+            sum.add(part, error);
+            top = top.max(square);
+            error.store_slice(&mut errors[at..at + width]);
+        }
+    }
+    (sum, top.sqrt())
+}

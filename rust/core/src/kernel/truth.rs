@@ -1,0 +1,110 @@
+//! What depends on one band of ground truth alone. It is worked out once, for any number of predictions.
+
+use super::{
+    band::{Band, Bits, Pixels, Rule, Stages, Work, measure, specialised},
+    lanes::{BLOCKS, LANES, LaneSum, Total, mark, splat},
+    simd::{Real, level},
+    stage::{Strip, Vector, load},
+};
+use crate::{
+    Result,
+    layout::{BAND, Buffer, STRIP, strips},
+};
+use fearless_simd::{dispatch, prelude::*};
+
+/// The speeds at which the second and the third bin start.
+const BIN_EDGES: [f32; 2] = [10.0, 40.0];
+
+pub struct TruthBand {
+    /// The sums of u, v and speed over the scored pixels.
+    pub sums: [f64; 3],
+    pub scored: Bits,
+    /// For each of [`BIN_EDGES`], the pixels that are slower, if those were asked for.
+    pub slower: [Bits; 2],
+    /// Each pixel's [`Rule::bound`], and infinity where it is not scored.
+    pub(super) bounds: Buffer,
+}
+
+impl TruthBand {
+    /// Looks at no prediction.
+    pub fn of<T: Real, const N: usize>(band: &Band<N>, speed_bins: bool) -> Result<Box<Self>> {
+        let (none, bounds) =
+            ([0; BAND / LANES], Buffer::new(band.pixels.len().next_multiple_of(STRIP) * size_of::<T>())?);
+        let mut truth = Box::new(Self { sums: [0.0; 3], scored: none, slower: [none; 2], bounds });
+        band.by_rows(|band| dispatch!(level(), simd => truth.fill::<_, T, N>(simd, band, speed_bins)));
+        Ok(truth)
+    }
+
+    /// A strip is first computed as if it were known throughout, unless the one before it was not.
+    #[inline(always)]
+    fn fill<S: Simd, T: Real, const N: usize>(&mut self, simd: S, band: &Band<N>, speed_bins: bool) {
+        let (mut stages, mut totals, mut whole) = (Stages::<T, N>::new(), [Total::default(); 3], true);
+        let mut speeds = [T::zeroed(); STRIP];
+        let outputs = self.bounds.values_mut().as_chunks_mut().0.iter_mut().zip(self.scored.as_chunks_mut().0);
+        for ((index, pixels), (bounds, scored)) in strips(&band.pixels).enumerate().zip(outputs) {
+            let work = stages.truth(band, index, &pixels);
+            let mut found = None;
+            if whole && work.valid.is_none() && work.max_flow.is_none() {
+                let tried = specialised!(work => strip::<S, T, N, false>(simd, &work, bounds, &mut speeds, scored));
+                (found, *scored) = (tried.sums[2].is_ordinary().then_some(tried), [u16::MAX; BLOCKS]);
+            }
+            let found = match found {
+                Some(found) => found,
+                None => strip::<S, T, N, true>(simd, &work, bounds, &mut speeds, scored),
+            };
+            whole = *scored == [u16::MAX; BLOCKS];
+            for (total, sum) in totals.iter_mut().zip(&found.sums) {
+                total.add(sum);
+            }
+            for (edge, slower) in BIN_EDGES.iter().zip(&mut self.slower).filter(|_| speed_bins) {
+                let (edge, slower) = (T::from(*edge), &mut slower.as_chunks_mut().0[index]);
+                if found.fastest.simd_lt(edge).all_true() {
+                    *slower = [u16::MAX; BLOCKS];
+                } else if found.slowest.simd_lt(edge).any_true() {
+                    for at in (0..STRIP).step_by(LaneSum::<S, T>::WIDTH) {
+                        mark::<S, T>(slower, at, load(simd, &speeds, at).simd_lt(edge));
+                    }
+                }
+            }
+        }
+        self.sums = totals.map(|total| total.value());
+    }
+}
+
+struct Found<S: Simd, T: Real> {
+    sums: [LaneSum<S, T>; 3],
+    slowest: Vector<S, T>,
+    fastest: Vector<S, T>,
+}
+
+#[inline(always)]
+fn strip<S: Simd, T: Real, const N: usize, const CHECKED: bool>(
+    simd: S,
+    work: &Work<T, N>,
+    bounds: &mut [T; STRIP],
+    speeds: &mut [T; STRIP],
+    marks: &mut [u16; BLOCKS],
+) -> Found<S, T> {
+    let (width, zero, endless): (_, Vector<S, T>, Vector<S, T>) =
+        (LaneSum::<S, T>::WIDTH, splat(simd, 0.0), splat(simd, f64::INFINITY));
+    let mut found = Found::<S, T> { sums: [LaneSum::new(simd); 3], slowest: endless, fastest: zero };
+    for block in 0..BLOCKS {
+        for part in 0..LaneSum::<S, T>::PARTS {
+            let at = block * LANES + part * width;
+            let Pixels { scored, longest, mut truth, .. } = measure::<S, T, N, CHECKED>(simd, work, at);
+            let mut bound = work.rule.bound::<S, T>(longest);
+            if CHECKED {
+                truth = [scored.select(truth[0], zero), scored.select(truth[1], zero), scored.select(truth[2], zero)];
+                bound = scored.select(bound, endless);
+                mark::<S, T>(marks, at, scored);
+            }
+            for (sum, values) in found.sums.iter_mut().zip(truth) {
+                sum.add(part, values);
+            }
+            (found.slowest, found.fastest) = (found.slowest.min(truth[2]), found.fastest.max(truth[2]));
+            bound.store_slice(&mut bounds[at..at + width]);
+            truth[2].store_slice(&mut speeds[at..at + width]);
+        }
+    }
+    found
+}
