@@ -2,8 +2,9 @@
 
 import hashlib
 import os
-from collections.abc import Iterable
-from functools import cached_property
+from collections.abc import Iterable, Sequence
+from itertools import islice
+from typing import NamedTuple
 
 from flowscore import _native
 from flowscore.files.tree import Tree
@@ -11,26 +12,39 @@ from flowscore.files.tree import Tree
 _SAMPLES, _SAMPLE_BYTES = 16, 4096
 
 
-class Stamp:
-    def __init__(self, tree: Tree, threads: int, members: Iterable[str] | None = None, root: str | None = None) -> None:
-        """Covers `members`, named from `root`, or all the tree's files. An archive counts as one file."""
+class Stamp(NamedTuple):
+    of_content: str
+    """The same for a copy that keeps the dates, as on another node."""
+    of_files: str
+    """Of these very files. Unpacking or copying can set a file's date, but not its time of change."""
+
+
+class Covered:
+    def __init__(self, tree: Tree, members: Iterable[str] | None = None, root: str | None = None) -> None:
+        """`members`, named from `root`, or all the tree's files. An archive counts as one file."""
         if tree.file:
             members, root = [tree.file], tree.file
         elif members is None:
             members = [tree.root + name for name in tree.names or ()]
-        self._paths, root = list(members), tree.root if root is None else root
-        dates, self._identities = _native.file_states(self._paths, threads)
-        names = [tree.root if tree.file else "", *(path.removeprefix(root) for path in self._paths)]
-        self._common = os.fsencode("\0".join(names)) + dates
+        self.paths, root = list(members), tree.root if root is None else root
+        self.names = [tree.root if tree.file else "", *(path.removeprefix(root) for path in self.paths)]
+        shares = [sample / _SAMPLES for sample in range(_SAMPLES if self.paths else 0)]
+        self.samples = [(self.paths[int(share * len(self.paths))], share) for share in shares]
 
-    @cached_property
-    def of_files(self) -> str:
-        """Of these very files. Unpacking or copying can set a file's date, but not its inode and the time of that."""
-        return hashlib.sha256(self._common + self._identities).hexdigest()[:32]
 
-    @cached_property
-    def of_content(self) -> str:
-        """The same for a copy that keeps the dates, as on another node. It reads a few pieces."""
-        shares = [sample / _SAMPLES for sample in range(_SAMPLES if self._paths else 0)]
-        places = [(self._paths[int(share * len(self._paths))], share) for share in shares]
-        return hashlib.sha256(b"".join([self._common, *_native.file_pieces(places, _SAMPLE_BYTES)])).hexdigest()[:32]
+def stamps(groups: Sequence[Covered], threads: int) -> list[Stamp]:
+    """The stamp of each group. Slow storage is asked about all of them at once."""
+    states = iter(_native.file_states([path for group in groups for path in group.paths], threads))
+    pieces = iter(_native.file_pieces([place for group in groups for place in group.samples], _SAMPLE_BYTES))
+
+    def stamp(group: Covered) -> Stamp:
+        own = list(islice(states, len(group.paths)))
+        names, dates = os.fsencode("\0".join(group.names)), (date for date, _ in own)
+        content = _hash([names, *dates, *islice(pieces, len(group.samples))])
+        return Stamp(content, _hash([content.encode(), *(change for _, change in own)]))
+
+    return list(map(stamp, groups))
+
+
+def _hash(parts: list[bytes]) -> str:
+    return hashlib.sha256(b"".join(parts)).hexdigest()[:32]

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from flowscore import _native
 from flowscore._util.text import count, some
 from flowscore.errors import PairingError
-from flowscore.files.stamps import Stamp
+from flowscore.files.stamps import Covered, Stamp, stamps
 from flowscore.files.tree import Tree, extension
 from flowscore.scoring.pairing import Listing, check_complete, check_not_shifted, nothing_paired, pair
 from flowscore.scoring.runs import Run
@@ -39,6 +39,7 @@ class Planner:
         self.numbers = range(len(truth.ids))[stride[0] :: stride[1]]
         self._ids = truth.ids[stride[0] :: stride[1]]
         self._archives: dict[str, _native.Source] = {}
+        self._gt_stamp: Stamp | None = None
 
     def open(self, run: Run) -> Tree:
         """Keeps the last archive open, since the next run often lies in it too."""
@@ -48,19 +49,17 @@ class Planner:
         self._archives = {tree.file: tree.source} if tree.file else {}
         return tree
 
-    @cached_property
-    def _gt_stamp(self) -> Stamp:
-        return Stamp(self.truth.tree, self.threads, self.truth.members(), self.truth.root)
-
-    def state(self, pred: Stamp) -> str:
-        """What `resume` compares."""
-        return pred.of_files + self._gt_stamp.of_files
-
     def inputs(self, tree: Tree) -> dict[str, Any]:
+        """What `merge` compares, and under `state` what `resume` does."""
         if not self._stamped:
             return {}
-        pred = Stamp(tree, self.threads)
-        return {"pred": pred.of_content, "gt": self._gt_stamp.of_content, "state": self.state(pred)}
+        if self._gt_stamp is None:
+            truth = Covered(self.truth.tree, self.truth.members(), self.truth.root)
+            pred, self._gt_stamp = stamps([Covered(tree), truth], self.threads)
+        else:
+            (pred,) = stamps([Covered(tree)], self.threads)
+        gt = self._gt_stamp
+        return {"pred": pred.of_content, "gt": gt.of_content, "state": pred.of_files + gt.of_files}
 
     @cached_property
     def _number_by_id(self) -> dict[str, int]:

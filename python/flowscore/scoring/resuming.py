@@ -8,7 +8,6 @@ from functools import cached_property
 
 from flowscore import _native
 from flowscore.errors import FlowscoreError
-from flowscore.files.stamps import Stamp
 from flowscore.files.tree import slashed
 from flowscore.results.result import Result
 from flowscore.results.store import Origin, Store
@@ -31,7 +30,7 @@ class Resumer:
             saved = list(filter(None, [self._store.earlier(origin) for origin in origins]))
             if not self._resume or len(saved) < len(runs):
                 return []
-            current = self._planner.state(Stamp(self._planner.open(run), self._planner.threads)), _native.VERSION
+            current = self._planner.inputs(self._planner.open(run))["state"], _native.VERSION
         except FlowscoreError as error:
             return [Outcome(run, error=error)]
         if any((result.inputs.get("state"), result.version) != current for result in saved):

@@ -35,9 +35,10 @@ pub fn list_folder(py: Python, path: PathBuf, threads: Threads) -> PyResult<Vec<
     polling(py, |progress| source::folder::list(&path, threads.0, progress))
 }
 
-/// For the files that exist, as bytes to hash: their sizes and dates; and what a copy does not keep.
+/// For each file, as bytes to hash: its size and date; and its time of change, which a copy does not keep. Zeros if it is
+/// missing. Inode numbers would not do: many network mounts number their files anew each time.
 #[pyfunction]
-pub fn file_states(py: Python, paths: Vec<PathBuf>, threads: Threads) -> PyResult<[Vec<u8>; 2]> {
+pub fn file_states(py: Python, paths: Vec<PathBuf>, threads: Threads) -> PyResult<Vec<[Vec<u8>; 2]>> {
     let state = |path: &PathBuf| {
         let about = path.metadata().ok()?;
         let nanoseconds =
@@ -45,16 +46,18 @@ pub fn file_states(py: Python, paths: Vec<PathBuf>, threads: Threads) -> PyResul
         #[cfg(unix)]
         let own = {
             use std::os::unix::fs::MetadataExt;
-            [about.ino(), (about.ctime() as u64).wrapping_mul(1_000_000_000).wrapping_add(about.ctime_nsec() as u64)]
+            (about.ctime() as u64).wrapping_mul(1_000_000_000).wrapping_add(about.ctime_nsec() as u64)
         };
         #[cfg(not(unix))]
-        let own = [0, nanoseconds(about.created()).unwrap_or(0)];
-        Some([[about.len(), nanoseconds(about.modified()).unwrap_or(0)], own])
+        let own = nanoseconds(about.created()).unwrap_or(0);
+        Some([about.len(), nanoseconds(about.modified()).unwrap_or(0), own].map(u64::to_le_bytes))
     };
     let states = polling(py, |progress| small_requests(&paths, threads.0, progress, state))?;
-    Ok([0, 1].map(|kind| {
-        states.iter().flat_map(|state| state.unwrap_or_default()[kind]).flat_map(u64::to_le_bytes).collect()
-    }))
+    Ok(states
+        .into_iter()
+        .map(Option::unwrap_or_default)
+        .map(|state| [state[..2].concat(), state[2].to_vec()])
+        .collect())
 }
 
 /// Up to `len` bytes of each file, from the given share of its length on. Nothing of one that cannot be read.

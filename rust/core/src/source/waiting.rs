@@ -51,7 +51,9 @@ impl Latency {
         // A thread pays from some dozens of warm requests on.
         let mut results =
             for_each(len, threads.min(len / 64), progress, |index| (!self.is_high()).then(|| work(index)))?;
-        let left: Vec<usize> = (0..len).filter(|index| results[*index].is_none()).collect();
+        let mut left: Vec<usize> = (0..len).filter(|index| results[*index].is_none()).collect();
+        // Some file systems look up one name of a folder at a time, so neighbours are not asked for together.
+        left.sort_by_key(|index| index % len.div_ceil(WAITING_THREADS));
         let late = for_each(left.len(), WAITING_THREADS, progress, |index| work(left[index]))?;
         left.into_iter().zip(late).for_each(|(index, result)| results[index] = Some(result));
         Ok(results.into_iter().flatten().collect())
