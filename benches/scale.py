@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import gc
 import gzip
 import itertools
 import json
 import os
 import signal
+import statistics
 import subprocess
 import sys
 import tarfile
@@ -135,12 +137,17 @@ def serial_share(call: Call) -> float:
             shared.append(time.process_time() - start)
             return rows
 
-    job = _native.Job
-    call()
-    with mock.patch.object(_native, "Job", Timed):
+    def share() -> float:
+        shared.clear()
         start = time.process_time()
         call()
         return 100 * (1 - sum(shared) / (time.process_time() - start))
+
+    job = _native.Job
+    # Collecting garbage would otherwise go through the objects of the peers' libraries.
+    gc.freeze()
+    with mock.patch.object(_native, "Job", Timed):
+        return statistics.median(share() for _ in range(5))
 
 
 @limit("CPU time that only one thread can spend, 6 runs of all of Sintel", 2, "%")

@@ -60,7 +60,7 @@ def kitti_runs(samples: Samples, work: Path, count: int, runs: int) -> Race:
     return ours, lambda: threaded_sum(job, names)[:, :3] / count
 
 
-@race("KITTI 2015, 100 frames", PNG_SCRIPT, 3.5)
+@race("KITTI 2015, 100 frames", PNG_SCRIPT, 3)
 def kitti(samples: Samples, work: Path) -> Race:
     return kitti_runs(samples, work, 100, 1)
 

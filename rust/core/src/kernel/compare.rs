@@ -1,6 +1,8 @@
 //! Comparing one prediction with its ground truth in a single loop, for a score without breakdowns.
 //!
-//! On a Sintel frame in memory, this is 1.6 times as fast as going through a [`super::TruthBand`].
+//! On a Sintel frame in memory, this is 1.6 times as fast as going through a [`super::TruthBand`]. Comparing
+//! squares instead of lengths gained under a tenth. Software pipelining, bands of 256 KiB and reads that start on a cache
+//! line gained nothing.
 
 use super::{
     band::{Band, Pixels, Rule, Stages, Work, measure, specialised},
