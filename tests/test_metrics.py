@@ -260,7 +260,10 @@ def test_an_array_that_refuses_to_convert_itself_goes_by_dlpack():
     pred, gt = made.pair()
 
     class Elsewhere:
-        __dlpack__, __dlpack_device__ = pred.__dlpack__, pred.__dlpack_device__
+        __dlpack_device__ = pred.__dlpack_device__
+
+        def __dlpack__(self, **options):
+            return pred.__dlpack__(**options)
 
         def __array__(self, *_, **__):
             raise TypeError("implicit conversion is not allowed")

@@ -180,3 +180,9 @@ def test_a_real_network_repacked_is_smaller_than_its_zip(data, tmp_path):
     assert path.stat().st_size <= 0.8 * archive.stat().st_size
     with h5py.File(path) as file:
         assert file["flow"][()].tobytes() == fs.read(path).tobytes() == (folder / "000045_10.flo").read_bytes()[12:]
+
+
+def test_many_threads_write_and_read_flo5(tmp_path):
+    made.generic_tree(tmp_path, frames=200)
+    fs.convert(tmp_path / "pred", tmp_path / "out", to="flo5", threads=8)
+    made.assert_same_bits(*(fs.evaluate(tmp_path / run, tmp_path / "gt", threads=8) for run in ("out", "pred")))

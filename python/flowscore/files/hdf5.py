@@ -17,6 +17,9 @@ from flowscore.errors import FormatError, needs_extra
 with needs_extra("hdf5", "the .flo5 format"):
     import h5py
 
+    # h5py's lock on HDF5. Some releases do not take it for every call, and then crash on several threads.
+    from h5py._objects import phil
+
 ReadAt = Callable[[int, int], bytes]
 Chunks = tuple[int, tuple[int, ...], bool, list[tuple[tuple[int, ...], int, int]]]
 _CHUNK_ROWS = 64
@@ -57,7 +60,7 @@ def _dataset(read_at: ReadAt, length: int) -> Iterator[_Dataset]:
     access.set_fileobj_driver(h5py.h5fd.fileobj_driver, _File(read_at, length))
     access.set_fclose_degree(h5py.h5f.CLOSE_STRONG)
     try:
-        with closing(h5py.h5f.open(b"flow.flo5", h5py.h5f.ACC_RDONLY, access)) as file:
+        with phil, closing(h5py.h5f.open(b"flow.flo5", h5py.h5f.ACC_RDONLY, access)) as file:
             yield _checked(file)
     except (OSError, KeyError, RuntimeError, ValueError, OverflowError, TypeError) as error:
         *_, (frame, _) = traceback.walk_tb(error.__traceback__)
@@ -157,7 +160,7 @@ def encode(flow: Any, shuffled: bool, threads: int) -> bytes:
     settings.set_obj_track_times(False)
     # In memory, so that a full disk is an ordinary error of a later write, not one from within HDF5.
     image = io.BytesIO()
-    with h5py.File(image, "w") as file:
+    with phil, h5py.File(image, "w") as file:
         space = h5py.h5s.create_simple(flow.shape)
         dataset = h5py.h5d.create(file.id, b"flow", h5py.h5t.IEEE_F32LE, space, dcpl=settings)
         for corner, packed in zip(corners, chunks, strict=True):
