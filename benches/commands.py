@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -11,21 +10,12 @@ import cv2
 import numpy as np
 from harness import Race, only, race
 from peers import CORES, PNG_SCRIPT, Array, kitti_kernel, png, threaded_sum
-from samples import Samples, flo_bytes, libpng_bytes, place, png_bytes
+from samples import Samples, flo_bytes, libpng_bytes, linked, png_bytes
 
 import flowscore as fs
 
 OPENCV = "NumPy and OpenCV on threads"
 KITTI_IDS = [f"{index:06d}_10" for index in range(200)]
-
-
-def linked(data: bytes, paths: list[Path]) -> list[Path]:
-    """Many files for the disk space of one."""
-    place(data, paths[0])
-    for path in paths[1:]:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        os.link(paths[0], path)
-    return paths
 
 
 def flo_as_png(path: Path) -> bytes:

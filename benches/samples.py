@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator
+import os
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -52,6 +53,16 @@ def place(data: bytes, target: Path) -> Path:
     target.parent.mkdir(parents=True, exist_ok=True)
     target.write_bytes(data)
     return target
+
+
+def linked(data: bytes, paths: Iterable[Path]) -> list[Path]:
+    """Many files for the disk space of one."""
+    first, *others = paths
+    place(data, first)
+    for path in others:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        os.link(first, path)
+    return [first, *others]
 
 
 def stretched(flow: np.ndarray, height: int, width: int) -> np.ndarray:

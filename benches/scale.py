@@ -13,14 +13,13 @@ import subprocess
 import sys
 import tarfile
 import time
-from collections.abc import Iterable
 from pathlib import Path
 from unittest import mock
 
 from archives import flo_zip
 from harness import Call, limit, seconds
 from peers import evaluated
-from samples import Samples, flo_bytes, place, png_bytes
+from samples import Samples, flo_bytes, linked, png_bytes
 
 import flowscore as fs
 from flowscore import _native, datasets
@@ -51,14 +50,6 @@ def whole(work: Path, *options: object) -> float:
     if runs[0]["partial"]:
         raise SystemExit(f"a whole tree is reported as partial: {runs[0]['signature']}")
     return peak
-
-
-def linked(data: bytes, paths: Iterable[Path]) -> None:
-    first, *others = paths
-    place(data, first)
-    for path in others:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        os.link(first, path)
 
 
 def sintel_tree(work: Path, pred: bytes, gt: bytes, mask: bytes) -> None:

@@ -50,7 +50,7 @@ def convert(
 ) -> Converted:
     """Converts a flow file, or all of them in a folder or an archive. Unknown pixels stay unknown.
 
-    A `.flo5` gets HDF5's shuffle filter, which makes it the smallest lossless format, and quick to score again.
+    A `.flo5` gets HDF5's shuffle filter, which makes it smaller than a zip of `.flo`, and quick to score again.
 
     Args:
         dst: The new file; or, with `to`, a folder that gets the same relative paths with the new extension.
