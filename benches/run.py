@@ -21,7 +21,7 @@ from samples import Samples
 
 from flowscore import _native
 
-MODULES = ("arrays", "trees", "sintel", "archives", "spring", "commands", "reporting", "scale", "growth")
+MODULES = ("arrays", "trees", "sintel", "own_data", "archives", "spring", "commands", "reporting", "scale", "growth")
 KINDS = ("races", "limits")
 
 

@@ -55,6 +55,11 @@ def flo(path, flow):
     return put(path, flo_bytes(flow))
 
 
+def npy(path, array):
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    np.save(path, array)
+
+
 def flo5(path, flow, **options):
     path.parent.mkdir(parents=True, exist_ok=True)
     with h5py.File(path, "w") as file:
@@ -114,6 +119,18 @@ def generic_tree(root, frames=4, seed=0):
         flo(root / f"pred/{name}.flo", pred)
         flo(root / f"gt/{name}.flo", gt)
     return dict(sorted(pairs.items()))
+
+
+def lab(description):
+    """The folders that docs/own-data.md speaks of."""
+    put("lab/flowscore.toml", description.encode())
+    for seed, (scene, frame) in enumerate((scene, f"{n:06d}") for scene in ("dock", "pier") for n in range(3)):
+        pred, gt = pair(seed)
+        npy(f"lab/{scene}/flow/{frame}.npy", gt)
+        npy(f"lab/{scene}/water/{frame}.npy", flags(seed))
+        mask(f"lab/{scene}/valid/{frame}.png", flags(seed + 9))
+        flo(f"raft/{scene}/{frame}.flo", pred)
+        flo(f"dis/{scene}/{frame}.flo", 2 * pred - gt)
 
 
 SINTEL_IDS = [f"{scene}/frame_{number:04d}" for scene in ("alley_1", "ambush_2") for number in (1, 2, 3)]

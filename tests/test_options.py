@@ -44,7 +44,7 @@ def test_every_way_to_score_takes_every_scoring_option():
     assert [field.name for field in fields(Settings) if not field.name.startswith("dataset_")] == list(scoring)
     assert fs.evaluate.__kwdefaults__ == fs.evaluate_many.__kwdefaults__
     assert scoring.keys() - fs.evaluate.__kwdefaults__.keys() == set()
-    assert scoring.keys() - fs.evaluate_model.__kwdefaults__.keys() == {"pattern"}
+    assert scoring.keys() - fs.evaluate_model.__kwdefaults__.keys() == {"pattern", "pred_array"}
 
 
 def test_the_command_line_has_each_functions_keywords(commands, cli):

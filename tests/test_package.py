@@ -100,6 +100,8 @@ def test_examples(page, tmp_path, monkeypatch, cli, request):
     assert cli("demo", "demo-data")[0] == 0
     if "SLURMCluster" in page.read_text(encoding="utf-8"):
         request.getfixturevalue("slurm")
+    if page.name == "own-data.md":
+        made.lab(re.search(r"```toml\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)[1])
     namespace = {}
     for language, text in blocks(page):
         if language == "python":

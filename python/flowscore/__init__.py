@@ -13,6 +13,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from flowscore import datasets as datasets, errors as errors
     from flowscore.accumulator import Accumulator as Accumulator
+    from flowscore.datasets.base import Dataset as Dataset
     from flowscore.datasets.inspection import info as info
     from flowscore.errors import FlowscoreError as FlowscoreError, RunsFailedError as RunsFailedError
     from flowscore.files.conversion import convert as convert
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
 
 _HOMES = {
     "accumulator": "Accumulator",
+    "datasets.base": "Dataset",
     "datasets.inspection": "info",
     "errors": "FlowscoreError RunsFailedError",
     "files.conversion": "convert",

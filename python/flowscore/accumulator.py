@@ -3,20 +3,40 @@
 import os
 import threading
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from itertools import takewhile
 from typing import Any
+
+import numpy as np
 
 from flowscore import _native, datasets
 from flowscore._util.arrays import as_flow, as_mask, optional_mask
 from flowscore._util.text import count, some
+from flowscore.datasets.base import Scheme
+from flowscore.datasets.description import described
+from flowscore.datasets.layout import Found
 from flowscore.datasets.naming import Namer
 from flowscore.errors import InputError, MismatchError, OptionError
-from flowscore.options import Layout, Rule, SintelPass, Words
-from flowscore.results.figures import region_metrics
+from flowscore.options import Averaging, Layout, Numbers, Rule, SintelPass, Unknown, Words
+from flowscore.patterns import parse
 from flowscore.results.result import Result
 from flowscore.settings import Settings
 from flowscore.tallies import FLOW_COLUMNS
 
+# What a description may say of files and their predictions.
+_FOR_FILES = (
+    "frames",
+    "partial",
+    "pattern",
+    "pred_array",
+    "pred_encoding",
+    "holes",
+    "unpad",
+    "transform",
+    "scale",
+    "resize",
+    "exclude_invalid",
+)
 _Key = tuple[str, str | bytes]
 """A pass and a frame's id. A frame without an id has random bytes, which keep it apart from all others when merged."""
 
@@ -27,32 +47,45 @@ class Accumulator:
     It keeps a few hundred bytes for each frame, can be pickled, and may be updated from several threads.
 
     Args:
-        dataset: The benchmark whose rule, averaging and keys apply. Any but `"generic"` needs `ids` in `update`.
+        dataset: As in `evaluate`. Its rule, averaging and keys apply. A benchmark needs `ids` in `update`.
         name: The method's name in tables.
-        split, rule, sintel_pass, max_flow, trained_on: As in `evaluate`.
+        split, rule, sintel_pass, thresholds, averaging, gt_scale, gt_unknown, max_flow, trained_on: As in `evaluate`.
         threads: The most threads for one update.
     """
 
     def __init__(
         self,
-        dataset: str = "generic",
+        dataset: Any = "generic",
         *,
         name: str = "validation",
         split: str | None = None,
         rule: Rule | None = None,
         sintel_pass: SintelPass | None = None,
+        thresholds: Numbers | None = None,
+        averaging: Averaging | None = None,
+        gt_scale: Numbers | None = None,
+        gt_unknown: Unknown | None = None,
         max_flow: float | None = None,
         trained_on: Words | None = None,
         threads: int | None = None,
     ) -> None:
-        self._dataset = datasets.get(dataset, split)
-        self._settings = self._dataset.resolve(
-            Settings.of({"rule": rule, "sintel_pass": sintel_pass, "max_flow": max_flow})
+        settings, named = described(Settings.of(locals()))
+        self._dataset = (named or datasets.get("generic")).of_split(settings.split)
+        settings = self._dataset.resolve(settings)
+        if settings.gt_scale and gt_scale is None:
+            advice = (
+                "pass gt_scale=1 if your arrays are in pixels already, or the same factors if they are as in the files"
+            )
+            raise OptionError(f"the files of {self._dataset.title} have the gt_scale {settings.gt_scale}; {advice}")
+        unused = {key: getattr(Settings, key) for key in _FOR_FILES}
+        self._settings = replace(
+            settings, **unused, gt_scale=None if settings.gt_scale == (1, 1) else settings.gt_scale
         )
-        self._namer = Namer(self._dataset, (), (), part=sintel_pass)
-        self._name, self._trained_on, self._threads = name, datasets.names(trained_on), threads
+        found = Found(self._dataset, "", {}, {}, [], parse(settings.gt_pattern) if settings.gt_pattern else None)
+        self._namer = Namer(self._dataset, (), (), part=settings.sintel_pass, found=found)
+        self._name, self._trained_on, self._threads = name, datasets.names(trained_on, [self._dataset.name]), threads
         self._lock = threading.Lock()
-        self._specs: dict[frozenset[str], tuple[_native.Spec, list[str], list[str]]] = {}
+        self._schemes: dict[frozenset[str], Scheme] = {}
         self.reset()
 
     def reset(self) -> None:
@@ -82,8 +115,15 @@ class Accumulator:
                 `occluded` and `foreground` give the dataset's own keys instead. Every update needs the same names.
         """
         names = frozenset(regions or ())
-        spec, masks, columns = self._specs.get(names) or self._prepare(names)
+        spec, masks, columns, *_ = self._scheme(names)
         pred, gt, valid = as_flow(pred, "pred"), as_flow(gt, "gt"), optional_mask(valid, "valid")
+        if valid is None and self._settings.masks and np.isfinite(gt.view(np.uint16) if gt.dtype.names else gt).all():
+            raise InputError(
+                f"{self._dataset.title} has masks of valid pixels, which update does not read; pass them as valid"
+            )
+        if self._settings.gt_scale or self._settings.gt_unknown:
+            gt = _native.in_pixels(gt, layout, self._settings)
+            layout = (layout[0] if isinstance(layout, tuple) else layout, "hwc")
         arrays = {name: as_mask(mask, name) for name, mask in (regions or {}).items()}
         # A region that is no mask of the spec's stands for the second ground truth, which lacks its pixels.
         versions = [
@@ -114,7 +154,6 @@ class Accumulator:
         state = self.__getstate__()
         if not state["_rows"]:
             raise InputError("the accumulator has no frames; call update first")
-        _, masks, columns = self._prepare(state["_regions"])
         parts: dict[str, dict[str, bytes]] = {}
         short = _without_folders({frame for _, frame in state["_rows"] if isinstance(frame, str)})
         for number, ((part, frame), row) in enumerate(state["_rows"].items()):
@@ -128,36 +167,23 @@ class Accumulator:
         given = {frame for frames in parts.values() for frame in frames}
         return Result.of_rows(
             self._settings,
-            columns,
+            self._scheme(state["_regions"]),
             {part: (ids[part], b"".join(parts[part][frame] for frame in ids[part])) for part in ids},
             name=self._name,
             expected={part: self._dataset.expected(ids[part]) for part in ids},
-            regions=[name for name in masks if name not in (mask.name for mask in self._dataset.masks)],
             remarks=self._remarks(
                 given, set().union(*ids.values()), {short.get(one, one) for one in state["_contested"]}
             ),
             trained_on=self._trained_on,
         )
 
-    def _prepare(self, names: frozenset[str]) -> tuple[_native.Spec, list[str], list[str]]:
-        """The core's spec for these regions, the order of its masks, and the names of its columns."""
-        own = [mask.name for mask in self._dataset.masks if mask.name in names]
-        others = names - {*own, *(["occluded"] if self._dataset.noc_is_masked else [])}
-        taken = {metric.key for metric in self._dataset.metrics}
-        for name in others:
-            if (
-                not isinstance(name, str)
-                or not name
-                or "/" in name
-                or taken & {metric.key for metric in region_metrics(name)}
-            ):
-                raise OptionError(
-                    f"a region cannot be named {name!r}: it must be text without '/' whose keys are not taken"
-                )
-        masks = own + sorted(others)
-        more = [metric for name in others for metric in region_metrics(name)]
-        spec, columns = self._dataset.spec(self._settings, masks, len(masks) < len(names), more)
-        return self._specs.setdefault(names, (spec, masks, columns))
+    def _scheme(self, names: frozenset[str]) -> Scheme:
+        if names not in self._schemes:
+            if odd := [name for name in names if not isinstance(name, str)]:
+                raise OptionError(f"a region cannot be named {odd[0]!r}: it must be text")
+            masks = names - {"occluded"} if self._dataset.noc_is_masked else names
+            self._schemes[names] = self._dataset.scheme(self._settings, masks, len(masks) < len(names))
+        return self._schemes[names]
 
     def _keys(self, ids: Any, frames: int) -> list[_Key]:
         if ids is None:
@@ -198,7 +224,7 @@ class Accumulator:
             self._regions = regions
 
     def _check_same_truth(self, key: _Key, first: bytes, second: bytes, regions: frozenset[str]) -> None:
-        columns = self._prepare(regions)[2]
+        columns = self._scheme(regions).columns
         one, other = (memoryview(row).cast("d") for row in (first, second))
         if any(one[columns.index(name)] != other[columns.index(name)] for name in FLOW_COLUMNS):
             raise InputError(
@@ -224,7 +250,7 @@ class Accumulator:
                 "_rows": dict(self._rows),
                 "_contested": set(self._contested),
                 "_lock": None,
-                "_specs": {},
+                "_schemes": {},
             }
 
     def __setstate__(self, state: dict[str, Any]) -> None:

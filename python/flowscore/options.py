@@ -20,6 +20,12 @@ Encoding = Literal["kitti", "dsec", "vkitti2", "tartanair"]
 Transform = Literal["swap", "negate-u", "negate-v", "negate", "flip", "denormalize"]
 SintelPass = Literal["clean", "final"]
 Holes = Literal["error", "fill"]
+Averaging = Literal["pooled", "per-image", "mixed"]
+Unknown = Literal["zero"]
+Numbers = float | str | Iterable[float]
+"""A string may list them with commas."""
+Regions = Mapping[str, str] | Iterable[str]
+"""A pattern for each name, or entries like `water=PATTERN`."""
 Unpad = Literal["center", "end", "kitti"]
 TableFormat = Literal["text", "markdown", "csv", "latex"]
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -48,7 +54,8 @@ WHAT, HOW = "what is scored", "how it is scored (all of these go into the signat
 # fmt: off
 GROUPS = {
     WHAT: {
-        "dataset": Option(str, "NAME", "the benchmark whose frames and rules apply (default: detected)"),
+        "dataset": Option(Any, "NAME", "a benchmark, a description in a .toml file, or a Dataset class, on the command "
+                          "line as FILE.py:NAME or MODULE:NAME (default: detected)"),
         "split": Option(str, "S", "train, val, test or all, where several splits have public ground truth"),
         "frames": Option(Path | Iterable[str], "FILE", "score only these frame ids or scenes, one on each line"),
         "partial": _flag("score the frames that have a prediction, and mark the result as partial"),
@@ -57,8 +64,20 @@ GROUPS = {
     HOW: {
         "rule": Option(Rule, "", "which ties are outliers (default: the benchmark's own rule)"),
         "pattern": Option(str, "P", "how predictions are named, with {scene}, {frame}, {index} and *"),
-        "images": Option(str, "FOLDER", "the images that the predictions are of, where a dataset has several kinds"),
-        "valid": Option(str, "NAME", "the array in an .npz that marks valid pixels, or none (default: by its name)"),
+        "gt_pattern": Option(str, "P", "where the ground truth lies in GT, such as '{scene}/flow/{frame}.npy'"),
+        "images": Option(Words, "I", "the folder of the images that the predictions are of, where a dataset has "
+                         "several kinds; or the patterns of a frame's two images", repeats=True),
+        "valid": Option(str, "P", "the pattern of masks of valid pixels, the array beside the flow that is one, or "
+                        "none (default: an array, by its name)"),
+        "invalid": Option(str, "P", "the pattern of masks of pixels to leave out, or none"),
+        "regions": Option(Regions, "NAME=P", "a region to score by itself, and the pattern of its masks", repeats=True),
+        "thresholds": Option(Numbers, "PX[,PX...]", "also give the percentage of errors above each", repeats=True),
+        "averaging": Option(Averaging, "", "of aee and fl_all; mixed is per image for aee alone (default: the "
+                            "benchmark's, or pooled)"),
+        "gt_array": Option(str, "NAME", "the array in an .npz, HDF5 or MATLAB file, or two planes as u,v"),
+        "pred_array": Option(str, "NAME", "the same for the predictions"),
+        "gt_scale": Option(Numbers, "X[,Y]", "multiply the ground truth's u and v by this"),
+        "gt_unknown": Option(Unknown, "", "a true vector of (0, 0) was not measured"),
         "exclude_invalid": _flag("leave out the pixels that the dataset's invalid masks mark"),
         "max_flow": Option(float, "PX", "score only pixels whose true speed is under this"),
         "holes": Option(Holes, "", "where a prediction has no value: fail, or fill as the KITTI devkit does"),
@@ -83,6 +102,9 @@ GROUPS = {
         "framework": Option(str, "TEXT", "what the estimator runs on; its time is shown only with this label"),
         "save": Option(Path, "DIR", "keep the predictions in this folder, as .flo files that can be scored again"),
         "encoding": Option(Encoding, "", "how PNGs pack flow (default: kitti, unless something speaks for another)"),
+        "array": Option(str, "NAME", "the array in an .npz, HDF5 or MATLAB file, or two planes as u,v"),
+        **dict.fromkeys(("info:valid", "show:valid", "convert:valid"), Option(
+            str, "NAME", "the array beside the flow that marks valid pixels, or none (default: by its name)")),
         "src_encoding": Option(Encoding, "", "how the PNGs that are read pack flow (default: kitti)"),
         "dst_encoding": Option(Encoding, "", "how the PNGs that are written pack flow (default: kitti)"),
         "to": Option(str, "FORMAT", "the format to convert a tree to"),
@@ -90,6 +112,7 @@ GROUPS = {
         "pack:holes": Option(Holes, "", "pixels without a value: fail, or leave them to KITTI's server to fill "
                              "(default: fill only in PNGs)"),
         "pack:pred_encoding": Option(Encoding, "", "how predicted PNGs pack flow", "kitti"),
+        "pack:pred_array": Option(str, "NAME", "the array in an .npz, HDF5 or MATLAB file, or two planes as u,v"),
         "show:gt": Option(Any, "FILE", "the ground truth of the same frame"),
         "show:output": Option(Path, "FILE.png", "save the picture here"),
         "max_speed": Option(float, "PX", "the fully saturated speed (default: the top speed of the truth)"),
@@ -158,6 +181,18 @@ def positive(name: str, value: Any) -> float:
     if not 1e-30 < number < 1e30:
         raise OptionError(f"{name} must be a positive number, not {value!r}")
     return number
+
+
+def numbers(name: str, given: Numbers) -> list[float]:
+    entries: Any = given.tolist() if hasattr(given, "tolist") else given
+    entries = list(entries) if isinstance(entries, Iterable) and not isinstance(entries, str) else [entries]
+    try:
+        values = [float(word) for word in words(map(str, entries))]
+    except ValueError:
+        values = [math.nan]
+    if not all(abs(value) < 1e30 for value in values):
+        raise OptionError(f"{name} must be numbers with commas between them, not {given!r}")
+    return values
 
 
 def words(given: Words | None) -> list[str]:

@@ -64,12 +64,14 @@ def show(
     max_speed: float | None = None,
     dilate: bool = False,
     encoding: Encoding | None = None,
+    array: str | None = None,
     valid: str | None = None,
     overwrite: bool = False,
 ) -> Array:
     """One picture with a row for each flow, all on one scale. With `gt`, a row is prediction, ground truth and error.
 
-    `flows` and `gt` are arrays, or files, which may lie inside an archive. With `gt`, `valid` is about that alone.
+    `flows` and `gt` are arrays, or files, which may lie inside an archive. With `gt`, `array` and `valid` are about
+    that alone.
     """
     if not flows:
         raise OptionError("there is no flow to show")
@@ -78,7 +80,7 @@ def show(
             raise OptionError(f"{output}: the picture's name must end in .png")
         gate = Gate(overwrite, filter(_is_path, (*flows, gt)), truth_folders_at(gt if _is_path(gt) else None))
         gate.check(output, _is_own_picture)
-    decoding = Decoding(encoding=encoding, valid=valid)
+    decoding = Decoding(encoding=encoding, valid=valid, array=array)
     fields = [_field(flow, decoding if gt is None else Decoding("prediction", encoding)) for flow in flows]
     truth = None if gt is None else _field(gt, decoding._replace(role="truth"))
     scale = shared_scale(fields, truth) if max_speed is None else _speed(max_speed)

@@ -13,6 +13,8 @@ from flowscore.errors import FormatError
 Column = Sequence[float]
 # The columns that depend on the ground truth alone, and tell one from another.
 FLOW_COLUMNS = ("width", "height", "pixels", "gt_u", "gt_v", "gt_speed")
+# The thresholds that are always counted.
+USUAL_LIMITS = (1, 3, 5)
 
 
 class Tallies(Mapping[str, Column]):
@@ -77,6 +79,23 @@ class Tallies(Mapping[str, Column]):
         return digest.hexdigest()[:10]
 
 
+class Counting(NamedTuple):
+    """What the core counts in each frame, besides the common columns."""
+
+    rule: str
+    max_flow: float | None = None
+    thresholds: Sequence[tuple[str, float]] = ()
+    """Each with the name of its column."""
+    masks: Sequence[str] = ()
+    """Each splits a frame into the regions `in.<name>.` and `out.<name>.`."""
+    per_region: Sequence[str] = ()
+    """The columns that a region has besides `pixels`."""
+    speeds: bool = False
+    statistics: bool = False
+    wauc: bool = False
+    doubled: bool = False
+
+
 class Metric(NamedTuple):
     """A figure of a dataset: `scale` times the column `top` over the column `bottom`."""
 
@@ -97,6 +116,12 @@ class Metric(NamedTuple):
     @property
     def averaging(self) -> str:
         return "per image" if self.per_image else "pooled"
+
+    @property
+    def region(self) -> str:
+        """The name of the mask that it needs, if any."""
+        side, _, name = self.top.removeprefix("noc.").rpartition(".")[0].partition(".")
+        return name if side in ("in", "out") else ""
 
     def terms(self, tallies: Mapping[str, Column]) -> tuple[Column, Column]:
         """A numerator and a denominator for each frame. Frames score `scale` times the ratio of their sums."""
@@ -139,3 +164,22 @@ def error(key: str, label: str, region: str = "", *, per_image: bool = False) ->
 def rate(key: str, label: str, counted: str, region: str = "", *, per_image: bool = False) -> Metric:
     """The percentage of a region's pixels that the column `counted` counts."""
     return Metric(key, label, "%", region + counted, f"{region}pixels", per_image, scale=100.0)
+
+
+def bad(limit: float) -> Metric:
+    """The percentage of errors above `limit`."""
+    return rate(key := f"bad_{limit:g}px", f"{limit:g}px", key)
+
+
+def thresholds_beyond_the_usual(limits: Iterable[float]) -> list[tuple[str, float]]:
+    return list({bad(limit).top: limit for limit in limits if bad(limit) not in map(bad, USUAL_LIMITS)}.items())
+
+
+def region_metrics(region: str) -> list[Metric]:
+    """The figures of a region for which its dataset defines none."""
+    columns = f"in.{region}."
+    return [
+        error(f"aee_{region}", f"AEE {region}", columns),
+        rate(f"fl_all_{region}", f"Fl-all {region}", "outliers", columns),
+        rate(f"bad_1px_{region}", f"1px {region}", "bad_1px", columns),
+    ]

@@ -204,7 +204,7 @@ def test_only_the_gate_touches_the_file_system():
                 or (opens and arguments[0] not in ("pending.path", "os.devnull"))
             ):
                 found.add((path.stem, name) if path.stem != "gate" else "the gate")
-    assert found == {"the gate", ("io", "_native.PendingFile")}
+    assert found == {"the gate", ("io", "_native.PendingFile"), ("containers", "np.save")}  # The last is into memory.
 
 
 @both_ways

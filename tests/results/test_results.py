@@ -107,7 +107,7 @@ def test_bad_result_files(tmp_path, result):
         path.write_text(json.dumps(json.loads(text) | {key: value}))
         with pytest.raises(errors.FormatError, match="damaged"):
             fs.Result.load(path)
-    path.write_text(text.replace('"format_version": 2', '"format_version": 3'))
+    path.write_text(text.replace('"format_version": 3', '"format_version": 4'))
     with pytest.raises(errors.FormatError, match="newer flowscore"):
         fs.Result.load(path)
     path.write_text(text.replace('"error": "eA', '"error": "eAAA'))
@@ -118,7 +118,7 @@ def test_bad_result_files(tmp_path, result):
         fs.Result.load(path)
 
 
-@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("version", [1, 2, 3])
 def test_labels_may_be_edited_but_not_figures(tmp_path, version):
     saved = json.loads((FIXTURES / f"format-{version}.sintel.json").read_text(), parse_float=tidied)
     path = made.put(

@@ -37,8 +37,16 @@ def info(paths: list[str], json: bool, **options: Any) -> int:
     if json:
         print(dumps(entries, indent=2))
     elif good:
-        print("\n\n".join(f"{printable(entry['path'])}\n{aligned(list(_rows(entry)), left=(0, 1))}" for entry in good))
+        print("\n\n".join(map(_block, good)))
     return int(len(good) < len(entries))
+
+
+def _block(facts: dict[str, Any]) -> str:
+    lines = [printable(facts["path"]), aligned(list(_rows(facts)), left=(0, 1))]
+    if "description" in facts and not facts["named_like"]:
+        lines += ["", "If this is ground truth, here is a start for a flowscore.toml in its root:", ""]
+        lines += map(printable, facts["description"].splitlines())
+    return "\n".join(lines)
 
 
 def _rows(facts: dict[str, Any]) -> Iterator[tuple[str, str]]:

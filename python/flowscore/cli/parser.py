@@ -6,13 +6,12 @@ from inspect import cleandoc
 from typing import Any, NamedTuple
 
 import flowscore
-from flowscore.datasets import DATASETS
-from flowscore.files.tree import FORMATS
+from flowscore.files.tree import WRITABLE
 from flowscore.options import GROUPS, Option, key_of
 
 Run = Callable[..., int | None]
 # The lists that belong to layers above the table of options.
-_CHOICES = {"dataset": tuple(DATASETS), "to": FORMATS}
+_CHOICES = {"to": WRITABLE}
 
 
 class Argument(NamedTuple):
@@ -83,7 +82,7 @@ def keywords(name: str, words: Sequence[str]) -> dict[str, Any]:
 
 
 def _flags(name: str) -> tuple[str, ...]:
-    return ("-o", name) if name == "--output" else (name,)
+    return {"--output": ("-o", name), "--regions": (name, "--region")}.get(name, (name,))
 
 
 def _details(key: str, option: Option) -> dict[str, Any]:

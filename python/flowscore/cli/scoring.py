@@ -71,7 +71,7 @@ def _merged(
         groups.setdefault((shard.name, shard.dataset), []).append(path)
         like.setdefault((shard.gt, shard.dataset, *shard.definitions), shard)
         preds.add(shard.pred)
-    truths = {(shard.gt, shard.dataset) for shard in like.values()} if output or per_frame else set()
+    truths = {(shard.gt, shard.settings) for shard in like.values()} if output or per_frame else set()
     folders = [folder for truth in truths for folder in truth_folders_at(*truth)]
     gate = Gate(overwrite, [*files, *preds, *(gt for gt, _ in truths)], folders)
     saved = store.Store(output, gate) if output else None

@@ -1,14 +1,16 @@
-"""The benchmarks that flowscore knows: one module each, imported when it is needed."""
+"""The datasets that flowscore knows by name. Each is imported when it is needed."""
 
 import os
+from collections.abc import Collection
 from functools import cache
 from importlib import import_module
 
-from flowscore.datasets.base import Dataset as Dataset, Submission
+from flowscore.datasets.base import GENERIC, Dataset as Dataset, Submission
+from flowscore.errors import OptionError
 from flowscore.options import Words, check_choice, words
 
-# Each dataset's name, and its module. The class is that name with a capital.
-DATASETS = {
+# Each benchmark's name, and its module. The class is that name with a capital.
+BENCHMARKS = {
     "sintel": "sintel",
     "kitti2012": "kitti",
     "kitti2015": "kitti",
@@ -17,25 +19,25 @@ DATASETS = {
     "spring": "spring",
     "things": "things",
     "hd1k": "hd1k",
-    "generic": "generic",
 }
+DATASETS = (*BENCHMARKS, GENERIC)
 SERVERS = ("sintel", "kitti2012", "kitti2015", "middlebury", "spring")
 
 
-def get(name: str, split: str | None = None) -> Dataset:
-    check_choice("dataset", name, DATASETS)
-    return _made(name, split)
-
-
 @cache
-def _made(name: str, split: str | None) -> Dataset:
-    dataset: type[Dataset] = getattr(import_module(f"{__name__}.{DATASETS[name]}"), name.capitalize())
-    return dataset(split)
+def get(name: str, split: str | None = None) -> Dataset:
+    if split is not None:
+        return get(name).of_split(split)
+    if name not in DATASETS:
+        raise OptionError(f"dataset must be one of {', '.join(DATASETS)}, or a description (.toml), not {name!r}")
+    if name == GENERIC:
+        return Dataset()
+    dataset: type[Dataset] = getattr(import_module(f"{__name__}.{BENCHMARKS[name]}"), name.capitalize())
+    return dataset()
 
 
-def benchmarks() -> list[type[Dataset]]:
-    """All but the generic one."""
-    return [type(dataset) for dataset in map(get, DATASETS) if dataset.is_benchmark]
+def benchmarks() -> list[Dataset]:
+    return list(map(get, BENCHMARKS))
 
 
 def server(name: str) -> tuple[Dataset, Submission]:
@@ -50,6 +52,9 @@ def is_doubled(path: str) -> bool:
     return any(one.doubled and path.lower().endswith(os.path.splitext(one.layout)[1]) for one in benchmarks())
 
 
-def names(given: Words | None) -> list[str]:
-    """Checks a list of datasets' names, in which `none` lists nothing."""
-    return sorted({get(name).name for name in words(given) if name != "none"})
+def names(given: Words | None, own: Collection[str] = ()) -> list[str]:
+    """Checks a list of the names of built-in datasets and of `own` ones, in which `none` lists nothing."""
+    listed = sorted(set(words(given)) - {"none"})
+    for name in listed:
+        check_choice("dataset", name, dict.fromkeys((*DATASETS, *own)))
+    return listed

@@ -1,19 +1,31 @@
-"""What a benchmark tells flowscore: its layout, its frame ids, its regions, its averaging and its server's rules."""
+"""A dataset: a description of its layout, regions and averaging, and code for whatever rules that cannot state."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping
+import re
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import ClassVar, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from flowscore import _native
+from flowscore._util import imports
 from flowscore.errors import OptionError
 from flowscore.options import check_choice
-from flowscore.settings import Settings
-from flowscore.tallies import Metric, error, rate
+from flowscore.patterns import Fields, Pattern, parse
+from flowscore.settings import SCORING, Settings
+from flowscore.tallies import (
+    USUAL_LIMITS,
+    Counting,
+    Metric,
+    bad,
+    error,
+    rate,
+    region_metrics,
+    thresholds_beyond_the_usual,
+)
 
-Fields = Mapping[str, str]
-"""The named groups that a name matched."""
-
+GENERIC = "generic"
+# Of a built-in dataset, these stay out of a result's options: its name says them.
+_BUILT_IN = ("gt_pattern", "images", "regions", "thresholds", "averaging")
 
 Verdict = Literal["yes", "maybe", "no"]
 """Whether a tree is a dataset. On "maybe" the user is asked."""
@@ -34,21 +46,16 @@ class Clues(NamedTuple):
     """Reads the format, width and height of the first file."""
 
 
-def number(text: str) -> int:
-    """Unlike `int`, this takes neither `1_11` nor `-1`."""
-    if not (text.isascii() and text.isdigit()):
-        raise ValueError(text)
-    return int(text)
+class Scheme(NamedTuple):
+    """What is counted in each frame, and the figures that follow from it."""
 
-
-class Mask(NamedTuple):
-    """A PNG beside the ground truth that splits each frame into the regions `in.<name>.` and `out.<name>.`."""
-
-    name: str
-    path: str
-    """From the dataset's root, without the extension. It may use `{id}` and the frame's `Fields`."""
-    channels: int = 3
-    """How many colour channels count."""
+    spec: _native.Spec
+    masks: list[str]
+    """The regions, in the order in which the core takes their masks."""
+    columns: list[str]
+    metrics: list[Metric]
+    regions: list[str]
+    """Those that have the keys of `region_metrics`."""
 
 
 class Submission(NamedTuple):
@@ -69,110 +76,189 @@ class Submission(NamedTuple):
 
 
 class Dataset:
-    """One split of a benchmark. Subclasses set the attributes that differ."""
+    """One split of a dataset. A subclass sets the attributes that differ, and may set any other scoring option too."""
 
-    name: ClassVar[str]
-    title: ClassVar[str]
-    splits: ClassVar[Mapping[str, str]] = {"train": "train"}
+    name: str = GENERIC
+    """In file names and signatures."""
+    title: str = ""
+    """In tables. By default the name."""
+    splits: Mapping[str, str] = {}
     """Each name that a split with public ground truth goes by, and its own. The first is the default."""
-    is_benchmark: ClassVar[bool] = True
-    """Whether its frames, units and encoding are known, as opposed to whatever lies on disk."""
 
-    folder: ClassVar[str] = ""
-    """A regular expression for the end of the path of a folder with ground truth. What precedes it is the root."""
-    depth: ClassVar[int] = 0
-    """How many levels of that path lie below the flow folder."""
-    file: ClassVar[str] = ""
-    """A regular expression for a ground-truth file's name, without the extension."""
-    layout: ClassVar[str] = ""
-    """The same for people, with the format that the download has."""
-    prediction: ClassVar[str] = ""
-    """A regular expression for the end of a prediction's path, without the extension."""
-    passes: ClassVar[tuple[str, ...]] = ()
-    """Renderings that share the ground truth. Each is a part of a result."""
-    image_folders: ClassVar[tuple[str, ...]] = ()
-    """The folders under the root that may hold the camera frames, best first."""
+    # As the options of these names. `gt_pattern` may list several, and `images` may use `{images}` for their folder.
+    gt_pattern: str | Sequence[str] = ()
+    images: Sequence[str] = ()
+    regions: Mapping[str, str] = {}
+    thresholds: Sequence[float] = ()
+    averaging: str = "pooled"
+    rule: str = "paper"
+    holes: str = "error"
 
-    renderings: ClassVar[Mapping[str, str]] = {}
-    """Passes that are scored as runs of their own, and their image folders. Each is a test of its own."""
-    scenes_in_root: ClassVar[bool] = False
-    """Whether the scenes' folders lie in the root, as opposed to in a flow folder."""
-    compares_ranges: ClassVar[bool] = False
-    """Whether a run is told to be numbered one off by the numbers of the ground truth on disk."""
-
-    masks: ClassVar[tuple[Mask, ...]] = ()
-    noc: ClassVar[str | None] = None
-    """The path of a second ground truth, whose columns start with `noc.`; like `Mask.path`."""
-    noc_is_masked: ClassVar[bool] = False
-    """Whether that is the first one without its occluded pixels, so that a mask can stand in for it."""
-    invalid: ClassVar[str | None] = None
-    """The path of the mask that `exclude_invalid` applies."""
-
-    rule: ClassVar[str] = "paper"
-    holes: ClassVar[str] = "error"
-    encoding: ClassVar[str | None] = "kitti"
-    aee_per_image: ClassVar[bool] = False
-    fl_per_image: ClassVar[bool] = False
-    aee_label: ClassVar[str] = "AEE"
-    fl_label: ClassVar[str] = "Fl-all"
-    headline: ClassVar[tuple[str, ...]] = ("aee", "fl_all")
+    headline: Sequence[str] = ("aee", "fl_all")
     """The keys of the leaderboard's main columns, in its order."""
-    usual: ClassVar[tuple[str, ...]] = ("aee",)
+    usual: Sequence[str] = ("aee", "fl_all")
     """The keys that papers print."""
-    row_for_each_frame: ClassVar[bool] = False
+    aee_label, fl_label = "AEE", "Fl-all"
 
-    # What the core counts besides the common columns.
-    thresholds: ClassVar[tuple[float, ...]] = ()
-    speeds: ClassVar[bool] = False
-    statistics: ClassVar[bool] = False
-    wauc: ClassVar[bool] = False
-    doubled: ClassVar[bool] = False
+    is_built_in = False
+    is_benchmark = False
+    """Whether its frames are known by name, as opposed to being whatever lies on disk. The rest is for those."""
+    id_pattern = ""
+    predictions: Sequence[str] = ()
+    """The patterns that the end of a prediction's path may have."""
+    layout = ""
+    """One ground-truth file of the download."""
+    encoding: str | None = None
+    passes: Sequence[str] = ()
+    """Renderings that share the ground truth. Each is a part of a result."""
+    image_folders: Sequence[str] = ()
+    """What `{images}` may be, best first."""
+    renderings: Mapping[str, str] = {}
+    """Passes that are scored as runs of their own, and their image folders. Each is a test of its own."""
+    scenes_in_root = False
+    """Whether the scenes' folders lie in the root, as opposed to in a flow folder."""
+    compares_ranges = True
+    """Whether a run is told to be numbered one off by the numbers of the ground truth on disk."""
+    mask_channels: Mapping[str, int] = {}
+    """For the regions in whose masks not all three colours count."""
+    noc: str | None = None
+    """The pattern of a second ground truth, whose columns start with `noc.`."""
+    noc_is_masked = False
+    """Whether that is the first one without its occluded pixels, so that a mask can stand in for it."""
+    invalid_on_request: str | None = None
+    """The pattern of the masks that `exclude_invalid` applies."""
+    row_for_each_frame = False
+    speeds = statistics = wauc = False
+    """What the core counts besides the common columns."""
+    doubled = False
     """Whether the ground truth has four vectors for each predicted one."""
 
-    def __init__(self, split: str | None = None) -> None:
-        if split and split not in self.splits:
+    split = ""
+    reference = ""
+    """`FILE.py:NAME`, if the class was named so."""
+
+    def __init__(self, **described: Any) -> None:
+        vars(self).update(described)
+        if not isinstance(self.name, str) or not re.fullmatch(r"\w[\w .+-]{0,63}", self.name):
+            raise OptionError(f"a dataset's name takes up to 64 letters, digits and _ . + -, not {self.name!r}")
+        self.title = self.title or self.name
+        self.splits = self.splits if isinstance(self.splits, Mapping) else {name: name for name in self.splits}
+        self.split = self.split or next(iter(self.splits.values()), "")
+        self._described = described
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _rebuilt, (self.reference or type(self), self._described)
+
+    def of_split(self, split: str | None) -> "Dataset":
+        if not split or split == self.split:
+            return self
+        if split not in self.splits:
             if split in ("test", "testing") and self.submission():
                 reason = "has no public ground truth, so only its server can score it; flowscore pack builds the upload"
                 raise OptionError(f"the test split of {self.title} {reason}")
             choices = f"must be one of {', '.join(self.splits)}" if self.splits else "has no meaning"
             raise OptionError(f"split {choices} for {self.title}, not {split!r}")
-        self.split = self.splits[split] if split else next(iter(self.splits.values()), "")
+        return type(self)(**self._described | {"split": self.splits[split]})
+
+    @cached_property
+    def options(self) -> dict[str, Any]:
+        """The scoring options that its attributes set."""
+        told = ("dataset", "split", "rule", *((*_BUILT_IN, "holes") if self.is_built_in else ()))
+        values = {name: getattr(self, name, None) for name in SCORING if name not in told}
+        return {name: value for name, value in values.items() if value and value != getattr(Dataset, name, None)}
 
     def resolve(self, settings: Settings) -> Settings:
         """`settings` with what this dataset decides."""
-        images, part = self.renderings.get(settings.images or "", settings.images), settings.sintel_pass
-        for option, fits in (("sintel_pass", self.passes), ("exclude_invalid", self.invalid)):
+        settings = settings.over(self.options)
+        images, part = settings.images, settings.sintel_pass
+        for option, fits in (("sintel_pass", self.passes), ("exclude_invalid", self.invalid_on_request)):
             if getattr(settings, option) and not fits:
                 raise OptionError(f"{option} is for Sintel, but the dataset is {self.title}")
-        if images and len(self.image_folders) < 2 and images not in self.image_folders:
-            raise OptionError(f"images has no meaning for {self.title}, which has no choice of images")
-        if images:
+        if isinstance(images, str):
+            images = self.renderings.get(images, images)
+            if len(self.image_folders) < 2 and images not in self.image_folders:
+                advice = "" if self.is_benchmark else "; give the patterns of a frame's two images"
+                raise OptionError(f"images has no meaning for {self.title}, which has no choice of images{advice}")
             check_choice("images", images, self.image_folders)
-        if images and self.passes:
-            if part not in (None, images):
-                raise OptionError(f"images is {images}, but sintel_pass is {part}")
-            images, part = None, images
-        own = replace(
-            settings, dataset=self.name, split=self.split, dataset_holes=self.holes, dataset_encoding=self.encoding
+            if self.passes:
+                if part not in (None, images):
+                    raise OptionError(f"images is {images}, but sintel_pass is {part}")
+                images, part = None, images
+        return replace(
+            settings,
+            dataset=self.name,
+            split=self.split,
+            rule=settings.rule or self.rule,
+            images=images,
+            sintel_pass=part,
+            dataset_holes=self.holes if self.is_built_in else "error",
+            dataset_encoding=self.encoding,
+            dataset_object=self,
         )
-        return replace(own, rule=settings.rule or self.rule, images=images, sintel_pass=part)
 
     def rendering(self, settings: Settings) -> str:
         """Which of `renderings` the images are, if that is known."""
         return next((name for name, images in self.renderings.items() if images == settings.images), "")
 
-    def spec(
-        self, settings: Settings, masks: list[str], with_noc: bool, more: Iterable[Metric] = ()
-    ) -> tuple[_native.Spec, list[str]]:
-        """What the core is to count for the dataset's metrics and `more`, and the names of its columns."""
-        columns = (metric.top.removeprefix("noc.") for metric in (*self.metrics, *more))
-        per_region = [column.rpartition(".")[2] for column in columns if "." in column]
-        spec = _native.Spec(self, settings.rule or self.rule, masks, per_region, settings.max_flow)
-        return spec, [prefix + name for prefix in ("", "noc.")[: 1 + with_noc] for name in spec.columns()]
+    def metrics(self, settings: Settings, regions: Iterable[str] = ()) -> list[Metric]:
+        """Every figure but the counts, with those of `regions`. A result has the ones whose columns it has."""
+        aee, fl, averaging = self.aee_label, self.fl_label, settings.averaging or self.averaging
+        own = self._own_metrics
+        unused = (limit for limit in self.thresholds if all(metric.top != bad(limit).top for metric in own))
+        metrics = [
+            error("aee", aee, per_image=averaging != "pooled"),
+            rate("fl_all", fl, "outliers", per_image=averaging == "per-image"),
+            error("aee_pooled", aee),
+            error("aee_per_image", aee, per_image=True),
+            rate("fl_all_pooled", fl, "outliers"),
+            rate("fl_all_per_image", fl, "outliers", per_image=True),
+            *map(bad, sorted({*USUAL_LIMITS, *unused, *settings.thresholds})),
+            *own,
+        ]
+        for name in regions:
+            if not name or "/" in name or {one.key for one in metrics} & {one.key for one in region_metrics(name)}:
+                raise OptionError(
+                    f"a region cannot be named {name!r}: it must be text without '/' whose keys are not taken"
+                )
+            metrics += region_metrics(name)
+        return metrics
+
+    def scheme(self, settings: Settings, regions: Collection[str], with_noc: bool) -> Scheme:
+        """For frames that have the masks of `regions`."""
+        defined = {metric.region for metric in self._own_metrics}
+        others = sorted(name for name in regions if not name or name not in defined)
+        masks = [*(name for name in self.regions if name in regions and name in defined), *others]
+        masks += sorted(set(regions).difference(masks))
+        metrics = self.metrics(settings, others)
+        per_region = [metric.top.rpartition(".")[2] for metric in metrics if "." in metric.top.removeprefix("noc.")]
+        counting = Counting(
+            settings.rule or self.rule,
+            settings.max_flow,
+            thresholds_beyond_the_usual((*self.thresholds, *settings.thresholds)),
+            masks,
+            per_region + ["checksum"] * bool(others),
+            self.speeds,
+            self.statistics,
+            self.wauc,
+            self.doubled,
+        )
+        spec = _native.Spec(counting)
+        columns = [prefix + name for prefix in ("", "noc.")[: 1 + with_noc] for name in spec.columns()]
+        return Scheme(spec, masks, columns, [metric for metric in metrics if metric.top in columns], others)
+
+    @property
+    def is_generic(self) -> bool:
+        return self.name == GENERIC
 
     @property
     def label(self) -> str:
-        return f"{self.title} ({self.split})" if self.is_benchmark else "generic ground truth"
+        return (
+            "generic ground truth" if self.is_generic else f"{self.title} ({self.split})" if self.split else self.title
+        )
+
+    @property
+    def gt_patterns(self) -> list[Pattern]:
+        return list(map(parse, [self.gt_pattern] if isinstance(self.gt_pattern, str) else self.gt_pattern))
 
     def recognises(self, clues: Clues) -> Verdict:
         """Whether frames in the right layout are this dataset's."""
@@ -196,12 +282,14 @@ class Dataset:
         return name
 
     def frame_id(self, fields: Fields) -> str:
-        """The id of the frame whose ground truth, prediction or `--pattern` matched `fields`."""
-        raise NotImplementedError
+        """The id of the frame whose file has these fields. By default they are joined by slashes, the frame last."""
+        if self.id_pattern:
+            return parse(self.id_pattern).fill(fields)
+        return "/".join(fields[name] for name in sorted(fields, key="frame".__eq__))
 
     def scene(self, frame: str) -> str | None:
         """None if the frames are independent of each other."""
-        return None
+        return frame.rpartition("/")[0] or None
 
     def variant(self, frame: str) -> str:
         """The camera and direction, where a run may hold only some."""
@@ -227,31 +315,36 @@ class Dataset:
         """Added to an error that predictions for a look-alike dataset would cause."""
         return ""
 
-    def images(self, frame: str, folder: str) -> tuple[str, str]:
-        """The paths of a frame's two images from the root, without the extension."""
-        raise NotImplementedError
+    def image_patterns(self, frame: str) -> Sequence[str]:
+        """Those of a frame's two images."""
+        return self.images
 
     def saved_name(self, frame: str) -> str:
-        """Where a prediction is saved so that `prediction` finds it, without the extension."""
+        """Where a prediction is saved so that it is found again, without the extension."""
         return frame
 
     def submission(self) -> Submission | None:
         return None
 
     def own_metrics(self) -> list[Metric]:
+        """Further figures. A region that one of them uses gets no others."""
         return []
 
     @cached_property
-    def metrics(self) -> list[Metric]:
-        """Every figure but the counts. A result has those whose columns it has."""
-        aee, fl = self.aee_label, self.fl_label
-        return [
-            error("aee", aee, per_image=self.aee_per_image),
-            rate("fl_all", fl, "outliers", per_image=self.fl_per_image),
-            error("aee_pooled", aee),
-            error("aee_per_image", aee, per_image=True),
-            rate("fl_all_pooled", fl, "outliers"),
-            rate("fl_all_per_image", fl, "outliers", per_image=True),
-            *(rate(f"bad_{limit}px", f"{limit}px", f"bad_{limit}px") for limit in (1, 3, 5)),
-            *self.own_metrics(),
-        ]
+    def _own_metrics(self) -> list[Metric]:
+        return self.own_metrics()
+
+
+class Benchmark(Dataset):
+    """A built-in dataset whose frames are known by name."""
+
+    is_built_in = is_benchmark = True
+    splits = {"train": "train"}
+    encoding = "kitti"
+    usual: Sequence[str] = ("aee",)
+    compares_ranges = False
+
+
+def _rebuilt(kind: type[Dataset] | str, described: dict[str, Any]) -> Dataset:
+    made: Dataset = (imports.load(kind) if isinstance(kind, str) else kind)(**described)
+    return made

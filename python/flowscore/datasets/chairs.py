@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from flowscore.datasets.base import Clues, Dataset, Fields, Verdict, number
+from flowscore.datasets.base import Benchmark, Clues, Verdict
 
 SAMPLES, SIZE = 22872, (512, 384)
 # The file numbers that the authors' FlyingChairs_train_val.txt marks for validation.
@@ -38,13 +38,14 @@ VALIDATION = """
 """
 
 
-class Chairs(Dataset):
+class Chairs(Benchmark):
     name, title = "chairs", "FlyingChairs"
     splits = {"val": "val", "test": "val", "train": "train", "all": "all"}
-    file = r"(?P<frame>\d{5})_flow"
+    gt_pattern = "{frame:05d}_flow"
+    images = "{frame:05d}_img1", "{frame:05d}_img2"
+    id_pattern = "{frame:05d}"
+    predictions = gt_pattern, id_pattern, images[0]
     layout = "data/00001_flow.flo"
-    prediction = r"(?P<frame>\d{5})(?:_flow|_img1)?"
-    image_folders = ("",)
     aee_label = "EPE"
 
     def recognises(self, clues: Clues) -> Verdict:
@@ -61,9 +62,6 @@ class Chairs(Dataset):
     def owns(self, frame: str) -> bool:
         return frame.isdecimal() and 1 <= int(frame) <= SAMPLES
 
-    def frame_id(self, fields: Fields) -> str:
-        return f"{number(fields['frame']):05d}"
-
     def first_image(self, name: str) -> str:
         return name.replace("_img2", "_img1")
 
@@ -76,9 +74,6 @@ class Chairs(Dataset):
 
     def misnumbered(self, frame: str) -> str | None:
         return f"{self.title} has the samples 1 to {SAMPLES}" if int(frame) in (0, SAMPLES + 1) else None
-
-    def images(self, frame: str, folder: str) -> tuple[str, str]:
-        return f"{frame}_img1", f"{frame}_img2"
 
     def saved_name(self, frame: str) -> str:
         return f"{frame}_flow"

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from flowscore.datasets.base import Clues, Dataset, Fields, Verdict, number
+from flowscore.datasets.base import Benchmark, Clues, Verdict
 
 SIZE, FIRST = (2560, 1080), 10
 # The number of each sequence's last image. It has a flow file too, which leads to no image.
@@ -13,13 +13,15 @@ LAST = (
 _LAST_IDS = {f"{scene:06d}_{last:04d}" for scene, last in enumerate(LAST)}
 
 
-class Hd1k(Dataset):
+class Hd1k(Benchmark):
     name, title = "hd1k", "HD1K"
-    folder, file = r"(?:hd1k_flow_gt/)?flow_occ", r"(?P<scene>\d{6})_(?P<frame>\d{4})"
+    id_pattern = "{scene:06d}_{frame:04d}"
+    gt_pattern = f"hd1k_flow_gt/flow_occ/{id_pattern}", f"flow_occ/{id_pattern}"
+    images = "{images}/{scene:06d}_{frame:04d}", "{images}/{scene:06d}_{frame+1:04d}"
+    predictions = (id_pattern,)
     layout = "hd1k_flow_gt/flow_occ/000000_0010.png"
-    prediction = file
     image_folders = ("hd1k_input/image_2",)
-    aee_per_image = compares_ranges = True
+    averaging, compares_ranges = "mixed", True
     aee_label, usual = "EPE", ("aee", "fl_all")
 
     def recognises(self, clues: Clues) -> Verdict:
@@ -27,9 +29,6 @@ class Hd1k(Dataset):
 
     def owns(self, frame: str) -> bool:
         return frame in self._official or frame in _LAST_IDS
-
-    def frame_id(self, fields: Fields) -> str:
-        return f"{number(fields['scene']):06d}_{number(fields['frame']):04d}"
 
     def scene(self, frame: str) -> str | None:
         return frame[:6]
@@ -39,6 +38,3 @@ class Hd1k(Dataset):
 
     def official(self) -> list[str]:
         return [f"{scene:06d}_{frame:04d}" for scene, last in enumerate(LAST) for frame in range(FIRST, last)]
-
-    def images(self, frame: str, folder: str) -> tuple[str, str]:
-        return f"{folder}/{frame}", f"{folder}/{frame[:7]}{int(frame[7:]) + 1:04d}"

@@ -3,18 +3,24 @@
 from collections import Counter
 from typing import Any
 
-from flowscore.datasets import benchmarks
+from flowscore.datasets import benchmarks, get
 from flowscore.datasets.detection import check_links, detect
+from flowscore.datasets.drafting import draft
 from flowscore.datasets.naming import Namer
 from flowscore.errors import DatasetError, NotFoundError
 from flowscore.files.tree import Tree, extension
 from flowscore.options import Encoding, Path, documented, thread_count
-from flowscore.settings import Decoding
+from flowscore.settings import Decoding, Settings
 
 
 @documented
 def info(
-    path: Path, *, encoding: Encoding | None = None, valid: str | None = None, threads: int | None = None
+    path: Path,
+    *,
+    encoding: Encoding | None = None,
+    array: str | None = None,
+    valid: str | None = None,
+    threads: int | None = None,
 ) -> dict[str, Any]:
     """Describes a flow file, a folder or an archive.
 
@@ -22,13 +28,14 @@ def info(
         For a file: `format`, `width`, `height`, `known` (percent of the pixels), the least and greatest `u`, `v` and
         `speed`, `mean_speed`, and for a PNG the `encoding` that was assumed. For a tree: `files` by format, the number
         of `pictures` and masks beside them, the `dataset` and `frames` that it would be as ground truth, the benchmarks
-        whose predictions are `named_like` it, and the description of its `first` file.
+        whose predictions are `named_like` it, the same facts of its `first` file, and for an unknown dataset a
+        `description` to start from.
     """
     tree, cores = Tree(path, spool=True), thread_count(threads)
-    names, decoding = tree.names or [], Decoding(encoding=encoding, valid=valid)
+    names, decoding = tree.names or [], Decoding(encoding=encoding, valid=valid, array=array)
     if tree.single:
         return {"path": tree.path, **_describe(tree, names[0], decoding, cores)}
-    names, non_flow = tree.flows(cores)
+    names, non_flow = tree.flows(cores, bool(array))
     facts: dict[str, Any] = {
         "path": tree.path,
         "files": dict(Counter(map(extension, names))),
@@ -36,16 +43,23 @@ def info(
     }
     if not names:
         return facts | {"dataset": None, "frames": 0}
+    first = names[0]
     try:
-        check_links(tree, found := detect(tree, None, cores))
+        found, settings = detect(tree, Settings(gt_array=array), cores)
+        check_links(tree, found)
         facts |= {"dataset": found.dataset.name, "frames": len(found.files)}
+        if found.pattern or not found.dataset.is_generic:
+            first, own = min(found.files.values()).removeprefix(tree.root), settings.gt_decoding
+            decoding = decoding._replace(
+                role="truth", encoding=encoding or own.encoding, valid=valid or own.valid, array=own.array
+            )
+        elif description := draft(tree, found, array, cores):
+            facts["description"] = description
     except (DatasetError, NotFoundError) as error:
         facts |= {"dataset": None, "frames": None, "problem": str(error)}
     if facts["dataset"] in ("generic", None):
         facts["named_like"] = _named_like(tree, names)
-    else:
-        decoding = decoding._replace(role="truth", encoding=encoding or "kitti")
-    return facts | {"first": {"name": names[0], **_describe(tree, names[0], decoding, cores)}}
+    return facts | {"first": {"name": first, **_describe(tree, first, decoding, cores)}}
 
 
 def _describe(tree: Tree, name: str, decoding: Decoding, threads: int) -> dict[str, Any]:
@@ -66,7 +80,7 @@ def _named_like(tree: Tree, names: list[str]) -> list[str]:
     """The benchmarks in which the first file would predict a frame."""
     fitting = []
     for benchmark in benchmarks():
-        dataset = benchmark("all" if "all" in benchmark.splits else None)
+        dataset = get(benchmark.name, "all" if "all" in benchmark.splits else None)
         if guess := Namer(dataset, (), ()).guess(tree.context, names[0]):
             frame, submission, official = guess.frame, dataset.submission(), dataset.official()
             if not official or frame in official or (submission and frame in submission.ids):

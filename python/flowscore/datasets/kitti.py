@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection
 from typing import ClassVar
 
-from flowscore.datasets.base import Clues, Dataset, Fields, Mask, Submission, Verdict, number
+from flowscore.datasets.base import Benchmark, Clues, Submission, Verdict
 from flowscore.tallies import Metric, error, rate
 
 # One size for each day of recording. Which of them each test split has is not published, so all pass.
@@ -26,15 +26,16 @@ def _years(ids: Collection[str], beside: Collection[str]) -> set[int]:
     return {2012, 2015} if only_2012 == only_2015 else {2012} if only_2012 else {2015}
 
 
-class Kitti(Dataset):
+class Kitti(Benchmark):
     year: ClassVar[int]
-    frames: ClassVar[int]
+    pairs: ClassVar[int]
 
-    folder, file = "flow_occ", r"(?P<frame>\d{6})_10"
+    gt_pattern, noc = "flow_occ/{frame:06d}_10", "flow_noc/{frame:06d}_10"
+    images = "{images}/{frame:06d}_10", "{images}/{frame:06d}_11"
+    id_pattern = "{frame:06d}_10"
+    predictions = (id_pattern,)
     layout = "training/flow_occ/000000_10.png"
-    prediction = r"(?P<frame>\d{6})_10"
-    noc = "flow_noc/{id}"
-    rule, holes, aee_per_image = "devkit", "flagged", True
+    rule, holes, averaging = "devkit", "flagged", "mixed"
 
     def recognises(self, clues: Clues) -> Verdict:
         if self.year not in _years(clues.ids, clues.beside):
@@ -42,38 +43,32 @@ class Kitti(Dataset):
         looks_alike = clues.renamed and clues.first() in [("png", *size) for size in _SIZES]
         return "maybe" if looks_alike else super().recognises(clues)
 
-    def frame_id(self, fields: Fields) -> str:
-        return f"{number(fields['frame'].removesuffix('_10')):06d}_10"
-
     def first_image(self, name: str) -> str:
         return re.sub(r"(?<=\d)_11(?=(\.\w+)?$)", "_10", name)
 
     def official(self) -> list[str]:
-        return _ids(self.frames)
+        return _ids(self.pairs)
 
     def misnumbered(self, frame: str) -> str | None:
-        if not self.frames <= int(frame[:-3]) <= 200:
+        if not self.pairs <= int(frame[:-3]) <= 200:
             return None
         other = (
             " (to 194 in its test split) and 2015 has more, so check the year and the split"
             if self.year == 2012
             else ""
         )
-        return f"{self.title} has the frames 0 to {self.frames - 1}{other}"
+        return f"{self.title} has the frames 0 to {self.pairs - 1}{other}"
 
     def mix_up(self) -> str:
         other = 2012 + 2015 - self.year
         return f"frames of KITTI {other} and of the test splits have the same names, so check the year and the split"
-
-    def images(self, frame: str, folder: str) -> tuple[str, str]:
-        return f"{folder}/{frame}", f"{folder}/{frame[:-1]}1"
 
     def density(self, per_image: bool) -> Metric:
         return rate("density", "Density", "holes", per_image=per_image)._replace(complement=True, higher_is_better=True)
 
 
 class Kitti2012(Kitti):
-    name, title, year, frames = "kitti2012", "KITTI 2012", 2012, 194
+    name, title, year, pairs = "kitti2012", "KITTI 2012", 2012, 194
     image_folders = ("colored_0", "image_0")
     thresholds = (2, 4)
     aee_label = "Avg-All"
@@ -98,9 +93,9 @@ class Kitti2012(Kitti):
 
 
 class Kitti2015(Kitti):
-    name, title, year, frames = "kitti2015", "KITTI 2015", 2015, 200
+    name, title, year, pairs = "kitti2015", "KITTI 2015", 2015, 200
     image_folders = ("image_2",)
-    masks = (Mask("foreground", "obj_map/{id}"),)
+    regions = {"foreground": "obj_map/{frame:06d}_10"}
     noc_is_masked = True
     aee_label, usual = "EPE", ("aee", "fl_all")
     headline = ("fl_bg", "fl_fg", "fl_all", "density", "aee")

@@ -1,6 +1,7 @@
 """Middlebury (Baker, Scharstein, Lewis, Roth, Black and Szeliski, IJCV 2011). A frame's id is its sequence."""
 
-from flowscore.datasets.base import Clues, Dataset, Fields, Submission, Verdict
+from flowscore.datasets.base import Benchmark, Clues, Submission, Verdict
+from flowscore.patterns import Fields
 from flowscore.tallies import Metric, rate
 
 PUBLIC = ("Dimetrodon", "Grove2", "Grove3", "Hydrangea", "RubberWhale", "Urban2", "Urban3", "Venus")
@@ -15,13 +16,15 @@ _SIZES = dict.fromkeys(("Army", "Mequon", "Schefflera", "Wooden"), (584, 388)) |
 _SPELLING = {name.lower(): name for name in (*PUBLIC, *HIDDEN, *INTERPOLATION)}
 
 
-class Middlebury(Dataset):
+class Middlebury(Benchmark):
     name, title = "middlebury", "Middlebury"
-    folder, depth, file = r"other-gt-flow/(?P<scene>[^/]+)", 1, "flow10"
+    gt_pattern = "other-gt-flow/{scene}/flow10"
+    images = "{images}/{scene}/frame10", "{images}/{scene}/frame11"
+    predictions = "{scene}/flow10", "{scene}/frame10", "{scene}"
     layout = "other-gt-flow/Venus/flow10.flo"
-    prediction = r"(?P<scene>[^/]+?)(?:/(?:flow|frame)10)?"
     image_folders = ("other-data", "other-data-gray")
-    aee_per_image = fl_per_image = statistics = row_for_each_frame = True
+    averaging = "per-image"
+    statistics = row_for_each_frame = True
     thresholds = (0.5, 2)
     aee_label = "Average EE"
     headline = ("aee", "ee_sd", "r0_5", "r1_0", "r2_0", "a50", "a75", "a95", "aae")
@@ -35,9 +38,6 @@ class Middlebury(Dataset):
 
     def official(self) -> tuple[str, ...]:
         return PUBLIC
-
-    def images(self, frame: str, folder: str) -> tuple[str, str]:
-        return f"{folder}/{frame}/frame10", f"{folder}/{frame}/frame11"
 
     def saved_name(self, frame: str) -> str:
         return f"{frame}/flow10"

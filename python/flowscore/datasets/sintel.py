@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from flowscore.datasets.base import Clues, Dataset, Fields, Mask, Submission, Verdict, number
+from flowscore.datasets.base import Benchmark, Clues, Submission, Verdict
 from flowscore.tallies import Metric, error
 
 # The images in each scene. Flow k leads from image k to image k + 1.
@@ -30,26 +30,22 @@ def _ids(scenes: Mapping[str, int]) -> list[str]:
 _TRAINING_IDS = _ids(TRAINING)
 
 
-class Sintel(Dataset):
+class Sintel(Benchmark):
     name, title = "sintel", "Sintel"
-    folder, depth, file = r"flow/(?P<scene>[^/]+)", 1, r"frame_(?P<frame>\d{4})"
+    gt_pattern = "flow/{scene}/frame_{frame:04d}"
+    images = "{images}/{scene}/frame_{frame:04d}", "{images}/{scene}/frame_{frame+1:04d}"
+    regions = {"occluded": "occlusions/{scene}/frame_{frame:04d}"}
+    invalid_on_request = "invalid/{scene}/frame_{frame:04d}"
+    id_pattern = "{scene}/frame_{frame:04d}"
+    predictions = "{scene}/frame_{frame:d}", "{scene}/frame{frame:d}"
     layout = "training/flow/alley_1/frame_0001.flo"
-    prediction = r"(?P<scene>[^/]+)/frame_?(?P<frame>\d+)"
     passes = image_folders = ("clean", "final")
-    masks = (Mask("occluded", "occlusions/{id}"),)
-    invalid = "invalid/{id}"
     speeds = True
     aee_label = "EPE all"
     headline = ("aee", "aee_matched", "aee_unmatched", "aee_s0_10", "aee_s10_40", "aee_s40_plus")
 
     def recognises(self, clues: Clues) -> Verdict:
         return "no" if clues.renamed else self.by_share(clues.ids)
-
-    def frame_id(self, fields: Fields) -> str:
-        return f"{fields['scene']}/frame_{number(fields['frame']):04d}"
-
-    def scene(self, frame: str) -> str | None:
-        return frame.rpartition("/")[0] or None
 
     def official(self) -> list[str]:
         return _TRAINING_IDS
@@ -58,9 +54,6 @@ class Sintel(Dataset):
         scene, _, flow = frame.partition("/frame_")
         images = TRAINING.get(scene) or TEST.get(scene)
         return f"{scene} has the frames 1 to {images - 1}" if images and int(flow) in (0, images) else None
-
-    def images(self, frame: str, folder: str) -> tuple[str, str]:
-        return f"{folder}/{frame}", f"{folder}/{frame[:-4]}{int(frame[-4:]) + 1:04d}"
 
     def submission(self) -> Submission:
         bundler = ("bundler", "{folder}/clean", "{folder}/final", "{folder}.lzma")

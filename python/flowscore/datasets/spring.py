@@ -1,8 +1,9 @@
 """Spring (Mehl, Schmalfuss, Jahedi, Nalivayko and Bruhn, CVPR 2023)."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
-from flowscore.datasets.base import Dataset, Fields, Mask, Submission, number
+from flowscore.datasets.base import Benchmark, Submission
+from flowscore.patterns import Fields
 from flowscore.tallies import Metric, error, rate
 
 # Pairs for one camera and direction: 5000 training frames in 37 sequences.
@@ -10,7 +11,8 @@ PAIRS = 5000 - 37
 TEST = {3: 131, 19: 111, 28: 39, 29: 135, 31: 73, 34: 47, 35: 120, 40: 111, 42: 116, 46: 117}
 TRAINING = {f"{scene:04d}" for scene in range(1, 48) if scene not in TEST}
 
-_FOLDER = r"(?P<scene>\d{4})/flow_(?P<direction>FW|BW)_(?P<camera>left|right)"
+_VIEW = "flow_{direction:FW,BW}_{camera:left,right}"
+_IMAGE = "frame_{camera:left,right}"
 # The server's regions: the end of their keys, their names, and their columns.
 _REGIONS = (
     ("low_detail", "low-detail", "out.detail."),
@@ -27,29 +29,30 @@ _REGIONS = (
 )
 
 
-def _map(name: str, stem: str, channels: int = 3) -> Mask:
-    return Mask(name, f"{{scene}}/maps/{stem}/{stem}_{{frame}}", channels)
+def _map(stem: str) -> str:
+    return f"{{scene:04d}}/maps/{stem}/{stem}_{{frame:04d}}"
 
 
 def _wauc(key: str, label: str, region: str = "") -> Metric:
     return rate(key, label, "wauc", region)._replace(scale=100 / 5050, higher_is_better=True)
 
 
-class Spring(Dataset):
+class Spring(Benchmark):
     name, title = "spring", "Spring"
-    folder, file = _FOLDER, r"flow_(?:FW|BW)_(?:left|right)_(?P<frame>\d{4})"
+    gt_pattern = id_pattern = f"{{scene:04d}}/{_VIEW}/{_VIEW}_{{frame:04d}}"
+    images = tuple(f"{{scene:04d}}/{_IMAGE}/{_IMAGE}_{{frame{step}:04d}}" for step in ("", "+1"))
+    regions = {
+        "detail": _map("detailmap_flow_{direction}_{camera}"),
+        "occluded": _map("matchmap_flow_{direction}_{camera}"),
+        "non_rigid": _map("rigidmap_{direction}_{camera}"),
+        "sky": _map("skymap_{camera}"),
+    }
+    mask_channels = {"occluded": 2}
+    # The second name is ptlflow's, which names forward flow after the first image.
+    predictions = tuple(
+        f"{{scene:04d}}/{folder}{name}_{{frame:04d}}" for name in (_VIEW, _IMAGE) for folder in ("*/", "")
+    )
     layout = "train/0001/flow_FW_left/flow_FW_left_0001.flo5"
-    # The second form is ptlflow's, which names forward flow after the first image.
-    prediction = (
-        r"(?P<scene>\d{4})/(?:[^/]+/)?(?:flow_(?P<direction>FW|BW)|frame)_(?P<camera>left|right)_(?P<frame>\d{4})"
-    )
-    image_folders = ("frame",)
-    masks = (
-        _map("detail", "detailmap_flow_{direction}_{camera}"),
-        _map("occluded", "matchmap_flow_{direction}_{camera}", channels=2),
-        _map("non_rigid", "rigidmap_{direction}_{camera}"),
-        _map("sky", "skymap_{camera}"),
-    )
     rule = "spring"
     scenes_in_root = compares_ranges = True
     doubled = speeds = wauc = True
@@ -60,8 +63,7 @@ class Spring(Dataset):
         return frame[:4] in TRAINING
 
     def frame_id(self, fields: Fields) -> str:
-        variant = f"flow_{fields.get('direction', 'FW')}_{fields.get('camera', 'left')}"
-        return f"{number(fields['scene']):04d}/{variant}/{variant}_{number(fields['frame']):04d}"
+        return super().frame_id({"direction": "FW", "camera": "left", **fields})
 
     def scene(self, frame: str) -> str | None:
         return frame.partition("/")[0]
@@ -76,10 +78,8 @@ class Spring(Dataset):
         first = 1 if self.variant(frame).startswith("FW") else 2
         return "forward flow starts at frame 1 and backward flow at 2" if int(frame[-4:]) == first - 1 else None
 
-    def images(self, frame: str, folder: str) -> tuple[str, str]:
-        direction, camera = self.variant(frame).split("_")
-        stem, first = f"{frame[:4]}/frame_{camera}/frame_{camera}_", int(frame[-4:])
-        return f"{stem}{first:04d}", f"{stem}{first + (1 if direction == 'FW' else -1):04d}"
+    def image_patterns(self, frame: str) -> Sequence[str]:
+        return self.images if self.variant(frame).startswith("FW") else [one.replace("+1", "-1") for one in self.images]
 
     def submission(self) -> Submission:
         ids = [

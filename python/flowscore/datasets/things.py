@@ -1,22 +1,26 @@
 """FlyingThings3D (Mayer et al., CVPR 2016)."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 
-from flowscore.datasets.base import Dataset, Fields, number
+from flowscore.datasets.base import Benchmark
+from flowscore.patterns import Fields, number
 
 # Pairs for one camera and direction. Each scene has the images 6 to 15.
 PAIRS = {"test": 9 * 437, "train": 9 * 2239}
 
-_FOLDER = r"(?P<scene>[ABC]/\d{4})/into_(?P<direction>future|past)/(?P<camera>left|right)"
-_FILE = r"OpticalFlowInto(?:Future|Past)_(?P<frame>\d{4})_[LR]"
+_SCENE = "{split:TRAIN,TEST}/{letter:A,B,C}/{scene:04d}"
+_FLOW = (
+    _SCENE + "/into_{direction:future,past}/{camera:left,right}/OpticalFlowInto{way:Future,Past}_{frame:04d}_{side:L,R}"
+)
 
 
-class Things(Dataset):
+class Things(Benchmark):
     name, title = "things", "FlyingThings3D"
     splits = {"test": "test", "train": "train"}
-    folder, file = rf"(?:optical_flow/)?(?P<split>TRAIN|TEST)/{_FOLDER}", _FILE
+    gt_pattern = f"optical_flow/{_FLOW}", _FLOW
+    images = tuple(f"{{images}}/{_SCENE}/{{camera}}/{{frame{step}:04d}}" for step in ("", "+1"))
+    predictions = _FLOW, _FLOW.partition("/")[2]
     layout = "optical_flow/TEST/A/0000/into_future/left/OpticalFlowIntoFuture_0006_L.pfm"
-    prediction = rf"(?:(?P<split>TRAIN|TEST)/)?{_FOLDER}/{_FILE}"
     image_folders = ("frames_cleanpass", "frames_finalpass")
     renderings = dict(zip(("clean", "final"), image_folders, strict=True))
     compares_ranges = True
@@ -26,9 +30,11 @@ class Things(Dataset):
         return frame[-6:-2].isdecimal() and 6 <= int(frame[-6:-2]) <= 15
 
     def frame_id(self, fields: Fields) -> str:
-        direction, camera = fields.get("direction", "future"), fields.get("camera", "left")
+        direction = fields.get("direction") or fields.get("way", "future").lower()
+        camera = fields.get("camera") or ("right" if fields.get("side") == "R" else "left")
+        scene = f"{fields.get('split', self.split.upper())}/{fields['letter']}/{number(fields['scene']):04d}"
         name = f"OpticalFlowInto{direction.title()}_{number(fields['frame']):04d}_{camera[0].upper()}"
-        return f"{fields.get('split', self.split.upper())}/{fields['scene']}/into_{direction}/{camera}/{name}"
+        return f"{scene}/into_{direction}/{camera}/{name}"
 
     def scene(self, frame: str) -> str | None:
         return frame.partition("/into_")[0]
@@ -48,6 +54,5 @@ class Things(Dataset):
     def expected(self, ids: Collection[str]) -> int:
         return max(len(ids), PAIRS[self.split] * len(set(map(self.variant, ids))))
 
-    def images(self, frame: str, folder: str) -> tuple[str, str]:
-        camera = f"{folder}/{self.scene(frame)}/{self.variant(frame).partition('_')[2]}"
-        return f"{camera}/{frame[-6:-2]}", f"{camera}/{self._neighbour(frame):04d}"
+    def image_patterns(self, frame: str) -> Sequence[str]:
+        return self.images if "/into_future/" in frame else [one.replace("+1", "-1") for one in self.images]

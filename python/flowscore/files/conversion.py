@@ -11,7 +11,7 @@ from flowscore._util.text import count
 from flowscore.errors import FlowscoreError, InputError, OptionError
 from flowscore.files.gate import Gate
 from flowscore.files.io import format_of, write_through
-from flowscore.files.tree import FORMATS, Tree, extension, is_flow_name, stem
+from flowscore.files.tree import WRITABLE, Tree, extension, is_flow_name, stem
 from flowscore.options import Encoding, Path, check_choice, documented, thread_count
 from flowscore.settings import Decoding
 
@@ -42,6 +42,7 @@ def convert(
     to: str | None = None,
     src_encoding: Encoding | None = None,
     dst_encoding: Encoding | None = None,
+    array: str | None = None,
     valid: str | None = None,
     clamp: bool = False,
     overwrite: bool = False,
@@ -60,7 +61,7 @@ def convert(
         FlowscoreError: Some files could not be converted. The others were.
     """
     tree, cores = Tree(src, spool=True), thread_count(threads)
-    names, non_flow = tree.flows(cores)
+    names, non_flow = tree.flows(cores, bool(array))
     targets = _targets(tree, names, os.fspath(dst), to)
     gate = Gate(overwrite, [src])
     for target in targets.values():
@@ -72,7 +73,7 @@ def convert(
             gate, target, file.flow, encoding=encoding, clamp=clamp, shuffled=True, threads=file.threads
         )
 
-    decoding = Decoding("unknown", src_encoding, "--src-encoding {}", valid)
+    decoding = Decoding("unknown", src_encoding, "--src-encoding {}", valid, array)
     clamped, errors = transcode(tree, targets, save, decoding, cores, progress)
     if errors:
         others = f" ({len(errors)} of {count(len(targets), 'file')} failed; the others were converted)"
@@ -92,13 +93,13 @@ def convert(
 
 def _targets(tree: Tree, names: list[str], dst: str, to: str | None) -> dict[str, str]:
     if to is not None:
-        check_choice("to", to := to.lstrip(".").lower(), FORMATS)
+        check_choice("to", to := to.lstrip(".").lower(), WRITABLE)
     if tree.single and (to is None or is_flow_name(dst)):
         if to not in (None, format_of(dst)):
             raise OptionError(f"{dst} does not end in .{to}")
         return {names[0]: dst}
     if to is None:
-        raise OptionError(f"{tree.path} is a tree, so --to must name the format: {', '.join(FORMATS)}")
+        raise OptionError(f"{tree.path} is a tree, so --to must name the format: {', '.join(WRITABLE)}")
     if not names:
         raise InputError(f"{tree.path}: there is no flow file here")
     sources: dict[str, str] = {}

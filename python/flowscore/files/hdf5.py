@@ -1,4 +1,4 @@
-"""The part of `.flo5` that takes an HDF5 library. The core calls `describe` and `read`, and inflates chunks itself."""
+"""What takes an HDF5 library. The core inflates the usual chunks itself, from what `describe` tells it."""
 
 import io
 import itertools
@@ -14,7 +14,7 @@ import numpy as np
 from flowscore import _native
 from flowscore.errors import FormatError, needs_extra
 
-with needs_extra("hdf5", "the .flo5 format"):
+with needs_extra("hdf5", "an HDF5 file (.flo5, .h5 or MATLAB 7.3)"):
     import h5py
 
     # h5py's lock on HDF5. Some releases do not take it for every call, and then crash on several threads.
@@ -55,13 +55,13 @@ class _Dataset(NamedTuple):
 
 
 @contextmanager
-def _dataset(read_at: ReadAt, length: int) -> Iterator[_Dataset]:
+def _opened(read_at: ReadAt, length: int) -> Iterator[Any]:
     access = h5py.h5p.create(h5py.h5p.FILE_ACCESS)
     access.set_fileobj_driver(h5py.h5fd.fileobj_driver, _File(read_at, length))
     access.set_fclose_degree(h5py.h5f.CLOSE_STRONG)
     try:
         with phil, closing(h5py.h5f.open(b"flow.flo5", h5py.h5f.ACC_RDONLY, access)) as file:
-            yield _checked(file)
+            yield file
     except (OSError, KeyError, RuntimeError, ValueError, OverflowError, TypeError) as error:
         *_, (frame, _) = traceback.walk_tb(error.__traceback__)
         if not frame.f_globals.get("__name__", "").startswith("h5py"):
@@ -86,15 +86,16 @@ def _followed(file: Any, path: bytes) -> bytes | None:
     return None
 
 
-def _checked(file: Any) -> _Dataset:
-    if not (path := _followed(file, b"flow")):
-        raise FormatError(f"the HDF5 file has no dataset 'flow', only {list(h5py.File(file))[:5]}")
+def _checked(file: Any, name: str, kinds: str) -> _Dataset:
+    """`kinds` are the kinds of number that it may hold, as NumPy names them."""
+    if not (path := _followed(file, name.encode())):
+        raise FormatError(f"the HDF5 file has no dataset {name!r}, only {list(h5py.File(file))[:5]}")
     handle = h5py.h5o.open(file, path)
     shape = handle.shape if isinstance(handle, h5py.h5d.DatasetID) else None
     settings: Any = shape and handle.get_create_plist()
     if not shape or settings.get_external_count() or settings.get_layout() == h5py.h5d.VIRTUAL:
-        raise FormatError("'flow' is not an array that is stored in this HDF5 file")
-    if (dtype := handle.dtype).kind != "f":
+        raise FormatError(f"{name!r} is not an array that is stored in this HDF5 file")
+    if (dtype := handle.dtype).kind not in kinds:
         raise FormatError(f"the dataset holds {dtype}, but flow is float16, float32 or float64")
     if settings.get_layout() == h5py.h5d.CHUNKED:
         chunks = _chunk_count(shape, chunk := settings.get_chunk())
@@ -115,10 +116,10 @@ def _chunk_count(shape: tuple[int, ...], chunk: tuple[int, ...]) -> int:
     return math.prod(-(-length // max(1, step)) for length, step in zip(shape, chunk, strict=False))
 
 
-def describe(read_at: ReadAt, length: int) -> tuple[tuple[int, ...], list[str], Chunks | None]:
+def describe(read_at: ReadAt, length: int, path: str) -> tuple[tuple[int, ...], list[str], Chunks | None]:
     """The dataset's shape, the names beside it, and its chunks if the core can inflate them."""
-    with _dataset(read_at, length) as dataset:
-        names: list[bytes] = []
+    with _opened(read_at, length) as file:
+        dataset, names = _checked(file, path, "fiu"), list[bytes]()
         dataset.file.links.iterate(names.append)
         return dataset.shape, [name.decode(errors="replace") for name in names if name != b"flow"], _chunks(*dataset)
 
@@ -141,8 +142,27 @@ def _chunks(file: Any, handle: Any, settings: Any, shape: tuple[int, ...], dtype
 
 
 def read(read_at: ReadAt, length: int) -> bytes:
-    with _dataset(read_at, length) as dataset, np.errstate(over="ignore"):
-        return np.asarray(h5py.Dataset(dataset.handle)[()], np.float32).tobytes()
+    """The flow of a `.flo5`."""
+    with np.errstate(over="ignore"):
+        return np.asarray(array(read_at, length, "flow", "f"), np.float32).tobytes()
+
+
+def array(read_at: ReadAt, length: int, path: str, kinds: str = "biuf") -> Any:
+    with _opened(read_at, length) as file:
+        return h5py.Dataset(_checked(file, path, kinds).handle)[()]
+
+
+def shapes(read_at: ReadAt, length: int) -> dict[str, tuple[int, ...]]:
+    """Of the arrays in the file, by their paths. MATLAB keeps the contents of cells under `#refs#`."""
+    found = {}
+
+    def note(path: str, item: Any) -> None:
+        if isinstance(path, str) and isinstance(item, h5py.Dataset) and item.shape and not path.startswith("#"):
+            found[path] = item.shape
+
+    with _opened(read_at, length) as file:
+        h5py.Group(h5py.h5g.open(file, b"/")).visititems(note)
+    return found
 
 
 def encode(flow: Any, shuffled: bool, threads: int) -> bytes:

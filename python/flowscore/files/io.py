@@ -7,7 +7,7 @@ from flowscore import _native
 from flowscore._util.arrays import Array, as_flow
 from flowscore.errors import FormatError, file_errors
 from flowscore.files.gate import Gate, fill
-from flowscore.files.tree import FILES, FORMATS, Tree, extension, split_archive
+from flowscore.files.tree import FILES, WRITABLE, Tree, extension, split_archive
 from flowscore.options import Encoding, Order, Path, thread_count
 from flowscore.settings import Decoding
 
@@ -15,19 +15,25 @@ _WRITTEN_BY_CORE = {name for name, written, _ in _native.formats() if written}
 
 
 def read(
-    path: Path, *, encoding: Encoding | None = None, valid: str | None = None, threads: int | None = None
+    path: Path,
+    *,
+    encoding: Encoding | None = None,
+    array: str | None = None,
+    valid: str | None = None,
+    threads: int | None = None,
 ) -> Array:
     """Reads a flow file as `(H, W, 2)` float32, with NaN in both components where the flow is unknown.
 
     Args:
-        path: A `.flo`, 16-bit PNG, PFM, `.npy`, `.npz` or `.flo5` file, which may lie inside an archive
+        path: A `.flo`, 16-bit PNG, PFM, `.npy`, `.npz`, `.flo5`, HDF5 or MATLAB file, which may lie inside an archive
             (`preds.zip/a.flo`). The format is told from the content.
         encoding: How a PNG packs flow: `"kitti"`, `"dsec"`, `"vkitti2"` or `"tartanair"`. By default as KITTI does;
             it must be given if the file's size, folder or channels are those of another dataset.
-        valid: The array in an `.npz` that marks the valid pixels, or `"none"`. By default its name tells.
+        array: The array in an `.npz`, HDF5 or MATLAB file, or two planes as in `"result.u,result.v"`.
+        valid: The array beside it that marks the valid pixels, or `"none"`. By default its name tells.
         threads: The most threads to use. By default all cores, for a file that is large enough.
     """
-    return read_as(path, Decoding("unknown", encoding, "encoding='{}'", valid), threads)
+    return read_as(path, Decoding("unknown", encoding, "encoding='{}'", valid, array, "array='{}'"), threads)
 
 
 def read_as(path: Path, decoding: Decoding, threads: int | None = None) -> Array:
@@ -106,6 +112,6 @@ def _encode(
 
 def format_of(path: Path) -> str:
     format = extension(os.path.basename(path))
-    if format not in FORMATS:
-        raise FormatError(f"{path}: the name must end in one of .{', .'.join(FORMATS)}")
+    if format not in WRITABLE:
+        raise FormatError(f"{path}: the name must end in one of .{', .'.join(WRITABLE)}")
     return format

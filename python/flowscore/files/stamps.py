@@ -20,13 +20,15 @@ class Stamp(NamedTuple):
 
 
 class Covered:
-    def __init__(self, tree: Tree, members: Iterable[str] | None = None, root: str | None = None) -> None:
-        """`members`, named from `root`, or all the tree's files. An archive counts as one file."""
+    def __init__(
+        self, tree: Tree, members: Iterable[str] | None = None, root: str | None = None, outside: Iterable[str] = ()
+    ) -> None:
+        """`members`, named from `root`, or all the tree's files. An archive is one file. `outside` are more."""
         if tree.file:
             members, root = [tree.file], tree.file
         elif members is None:
             members = [tree.root + name for name in tree.names or ()]
-        self.paths, root = list(members), tree.root if root is None else root
+        self.paths, root = [*members, *outside], tree.root if root is None else root
         self.names = [tree.root if tree.file else "", *(path.removeprefix(root) for path in self.paths)]
         shares = [sample / _SAMPLES for sample in range(_SAMPLES if self.paths else 0)]
         self.samples = [(self.paths[int(share * len(self.paths))], share) for share in shares]

@@ -10,12 +10,15 @@ from itertools import compress
 from flowscore import _native
 from flowscore.errors import NotFoundError, file_errors
 from flowscore.options import Path
+from flowscore.patterns import FLOW
 from flowscore.settings import Decoding
 
-FORMATS = tuple(name for name, _, _ in _native.formats())
+# Files of any arrays at all, which often lie beside flow without being flow.
+_FOREIGN = (".h5", ".hdf5", ".mat")
+WRITABLE = tuple(name for name in FLOW if f".{name}" not in _FOREIGN)
 _MAY_BE_NON_FLOW = tuple(f".{name}" for name, _, shared in _native.formats() if shared)
 # Pickles are listed with the flow, so that they are refused for what they are instead of being missed.
-_ENDINGS = tuple(f".{format}" for format in (*FORMATS, "pt", "pth"))
+_ENDINGS = tuple(f".{format}" for format in (*FLOW, "pt", "pth"))
 _ARCHIVE = re.compile(r"(\.tar)?\.(zip|tar|t?gz|tzst|zstd?|t?xz|t?bz2?)$", re.IGNORECASE)
 
 FILES = _native.Source()
@@ -27,6 +30,13 @@ def extension(name: str) -> str:
 
 def is_flow_name(name: str) -> bool:
     return name.lower().endswith(_ENDINGS)
+
+
+def of_one_kind(names: list[str], by_array: bool) -> list[str]:
+    """Leaves out HDF5 and MATLAB files if there is other flow; or, if an array is named, the files that have none."""
+    if by_array:
+        return [name for name in names if name.lower().endswith((*_FOREIGN, ".npz", ".flo5"))] or names
+    return [name for name in names if not name.lower().endswith(_FOREIGN)] or names
 
 
 def stem(name: str) -> str:
@@ -114,10 +124,15 @@ class Tree:
     def is_spooled(self) -> bool:
         return bool(self.file) and self.names is not None and _native.Source.is_stream(self.file)
 
+    def sole_folder(self, names: list[str] | None) -> str:
+        """An archive of a folder has that folder's name before all `names`, so before the first and the last."""
+        top = names[0][: names[0].find("/") + 1] if names and self.file and not self.root else ""
+        return top if names and names[-1].startswith(top) else ""
+
     @cached_property
     def by_folder(self) -> dict[str, list[str]]:
         """The names, grouped by their folder."""
-        return _grouped(self.names or ())
+        return grouped(self.names or ())
 
     def place(self, name: str) -> str:
         """What messages call one of the names."""
@@ -128,21 +143,10 @@ class Tree:
         doubtful = [] if self.single else [name for name in names if name.lower().endswith(_MAY_BE_NON_FLOW)]
         return set(compress(doubtful, self.source.non_flow([self.root + name for name in doubtful], threads)))
 
-    def flows(self, threads: int) -> tuple[list[str], set[str]]:
+    def flows(self, threads: int, by_array: bool = False) -> tuple[list[str], set[str]]:
         """The names of the files that hold flow, and of those that only have such a name."""
         non_flow = self.non_flow(self.names or [], threads)
-        return [name for name in self.names or () if name not in non_flow], non_flow
-
-    def members_under(self, folder: str) -> dict[str, str]:
-        """The members at any depth under a folder of the source, by their paths from it without the extension."""
-        if folder.startswith(self.root) and not self.single:
-            inner = folder[len(self.root) :]
-            names = [name[len(inner) :] for name in (*self.other_names, *(self.names or ())) if name.startswith(inner)]
-        elif self.file:
-            names = self.source.names(folder) or []
-        else:
-            names = sorted(_native.list_folder(folder, 1)) if os.path.isdir(folder) else []
-        return {name.rpartition(".")[0]: folder + name for name in names if _is_data(name)}
+        return of_one_kind([name for name in self.names or () if name not in non_flow], by_array), non_flow
 
     def all_names_in(self, folder: str) -> list[str]:
         """The names directly in one of the tree's folders, hidden ones too."""
@@ -153,17 +157,13 @@ class Tree:
             return os.listdir(path) if os.path.isdir(path) else []
 
 
-def _grouped(paths: Iterable[str]) -> dict[str, list[str]]:
+def grouped(paths: Iterable[str]) -> dict[str, list[str]]:
     """File names by their folder, which is empty or ends in a slash."""
     folders: dict[str, list[str]] = {}
     for path in paths:
         folder, slash, name = path.rpartition("/")
         folders.setdefault(folder + slash, []).append(name)
     return folders
-
-
-def _is_data(name: str) -> bool:
-    return is_flow_name(name) or extension(name) == "ppm"
 
 
 def _open_archive(path: str, spool: bool, archives: dict[str, _native.Source]) -> _native.Source | None:

@@ -17,7 +17,22 @@ from flowscore.errors import DatasetError
 from flowscore.files.gate import Gate
 from flowscore.files.io import write_through
 from flowscore.files.tree import slashed
-from flowscore.options import Encoding, Holes, Path, Rule, SintelPass, Unpad, Words, documented, thread_count
+from flowscore.options import (
+    Averaging,
+    Encoding,
+    Holes,
+    Numbers,
+    Path,
+    Regions,
+    Rule,
+    SintelPass,
+    Unknown,
+    Unpad,
+    Words,
+    documented,
+    thread_count,
+)
+from flowscore.patterns import IMAGES
 from flowscore.results.result import Result, check_has_pixels
 from flowscore.scoring.planning import Planner
 from flowscore.scoring.scorer import Scorer
@@ -29,7 +44,7 @@ class _Pair(NamedTuple):
     part: str
     number: int
     """Its place in `Truth.ids`."""
-    images: list[str]
+    images: list[tuple[_native.Source, str]]
     name: str
     """Where its prediction is saved, without the folder and the extension."""
 
@@ -39,14 +54,22 @@ def evaluate_model(
     estimator: Callable[[Array, Array], Any],
     gt: Path,
     *,
-    dataset: str | None = None,
+    dataset: Any = None,
     split: str | None = None,
     frames: Path | Iterable[str] | None = None,
     partial: bool = False,
     sintel_pass: SintelPass | None = None,
     rule: Rule | None = None,
-    images: str | None = None,
+    gt_pattern: str | None = None,
+    images: Words | None = None,
     valid: str | None = None,
+    invalid: str | None = None,
+    regions: Regions | None = None,
+    thresholds: Numbers | None = None,
+    averaging: Averaging | None = None,
+    gt_array: str | None = None,
+    gt_scale: Numbers | None = None,
+    gt_unknown: Unknown | None = None,
     exclude_invalid: bool = False,
     max_flow: float | None = None,
     holes: Holes | None = None,
@@ -74,10 +97,10 @@ def evaluate_model(
     The median time for a pair is recorded. With `partial`, frames without images are left out.
     """
     settings = Settings.of(locals())
-    cores, trained_on = thread_count(threads), datasets.names(trained_on)
-    truth = Truth(gt, settings, cores)
+    truth = Truth(gt, settings, cores := thread_count(threads))
+    trained_on = datasets.names(trained_on, [truth.dataset.name])
     scorer, (pairs, folders) = Scorer(Planner(truth, cores)), _find_pairs(truth)
-    gate = Gate(overwrite, truth.members() if not truth.tree.file else [gt], truth.folders())
+    gate = Gate(overwrite, truth.inputs(), truth.folders())
     if save is not None:
         for pair in pairs:
             gate.check(os.path.join(save, f"{pair.name}.flo"))
@@ -85,7 +108,7 @@ def evaluate_model(
     times = []
 
     def load(pair: _Pair) -> list[Array]:
-        return [truth.tree.source.read_image(member) for member in pair.images]
+        return [source.read_image(member) for source, member in pair.images]
 
     def estimate(loaded: Iterable[list[Array]]) -> Iterator[tuple[_Pair, Array]]:
         for pair, (first, second) in zip(pairs, loaded, strict=True):
@@ -113,7 +136,7 @@ def evaluate_model(
     chose = len(truth.dataset.image_folders) > 1 and not truth.dataset.passes
     result = Result.of_rows(
         replace(truth.settings, images=folders[0]) if truth.dataset.renderings else truth.settings,
-        scorer.columns,
+        truth.scheme,
         {part: (list(own), b"".join(own.values())) for part, own in rows.items()},
         name=name or getattr(estimator, "__name__", type(estimator).__name__),
         expected={part: truth.wanted(own)[1] for part, own in rows.items()},
@@ -131,22 +154,32 @@ def evaluate_model(
 def _find_pairs(truth: Truth) -> tuple[list[_Pair], list[str]]:
     """The pairs of every pass that has images, or of the first image folder that has; and those folders."""
     dataset, pairs, used = truth.dataset, list[_Pair](), list[str]()
-    if not dataset.image_folders:
+    given = truth.settings.images if isinstance(truth.settings.images, tuple) else None
+    if not (given or dataset.images) or not truth.found.laid_out:
         raise DatasetError(
-            f"{truth.tree.path}: no known dataset here, so no images; an Accumulator scores your own frames"
+            f"{truth.tree.path}: no known dataset here, so no images; name them with images=, as two patterns"
         )
-    chosen = truth.settings.images or truth.settings.sintel_pass
-    folders = [chosen] if chosen else dataset.image_folders
+    chosen = truth.settings.sintel_pass if given else truth.settings.images or truth.settings.sintel_pass
+    folders, sought = [str(chosen or "")] if chosen or given else dataset.image_folders or [""], []
     for folder in folders:
         part, found, missing = folder if dataset.passes else "", [], []
         # From this folder, scoring the saved predictions learns their images.
         saved_in = folder if dataset.renderings else part
+        alike: dict[tuple[str, ...], list[int]] = {}
         for number, frame in enumerate(truth.ids):
-            paths = dataset.images(frame, folder)
-            members = [member for path in paths if (member := truth.member(path))]
-            missing += [path for path in paths if not truth.member(path)]
-            if len(members) == 2:
-                found.append(_Pair(part, number, members, in_part(saved_in, dataset.saved_name(frame))))
+            alike.setdefault(given or tuple(dataset.image_patterns(frame)), []).append(number)
+        for patterns, numbers in alike.items():
+            fields = [truth.fields[number] for number in numbers]
+            columns = [
+                truth.find("images", one.replace("{images}", folder), fields, IMAGES, bool(given)) for one in patterns
+            ]
+            missing += [path for column in columns for path in column.missing]
+            for place, number in enumerate(numbers):
+                if all(column.members[place] for column in columns):
+                    members = [(column.source, column.members[place]) for column in columns]
+                    found.append(_Pair(part, number, members, in_part(saved_in, dataset.saved_name(truth.ids[number]))))
+        found.sort(key=lambda pair: pair.number)
+        sought += missing[:1]
         if found and missing and not truth.settings.partial:
             raise DatasetError(
                 f"{truth.tree.path}: images are missing: {some(dict.fromkeys(missing))}; partial=True scores the rest"
@@ -156,6 +189,5 @@ def _find_pairs(truth: Truth) -> tuple[list[_Pair], list[str]]:
             if not dataset.passes:
                 break
     if not pairs:
-        sought = some(dataset.images(truth.ids[0], folder)[0] for folder in folders)
-        raise DatasetError(f"{truth.tree.path}: no images beside the ground truth; looked for {sought}")
+        raise DatasetError(f"{truth.tree.path}: no images beside the ground truth; looked for {some(sought)}")
     return pairs, used

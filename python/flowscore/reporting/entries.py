@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from flowscore import datasets
 from flowscore._util.text import in_part, some
+from flowscore.datasets.base import GENERIC
 from flowscore.errors import OptionError
 from flowscore.options import Words
 from flowscore.results.result import Result
@@ -28,10 +29,12 @@ class Subset(NamedTuple):
     """Tells generic ground truths apart, where there are several."""
     images: str = ""
     """The rendering, on a dataset that has a run for each."""
+    own_title: str = ""
+    """Of a dataset that is not built in."""
 
     @property
     def benchmark(self) -> datasets.Dataset:
-        return datasets.get(self.dataset)
+        return datasets.get(GENERIC if self.own_title else self.dataset)
 
     @property
     def title(self) -> str:
@@ -41,7 +44,7 @@ class Subset(NamedTuple):
 
     @property
     def source(self) -> str:
-        return self.folder or self.benchmark.title
+        return self.folder or self.own_title or self.benchmark.title
 
     @property
     def lacks_pass(self) -> bool:
@@ -49,12 +52,12 @@ class Subset(NamedTuple):
 
     @property
     def label(self) -> str:
-        return f"{self.title} ({self.split})" if self.split else self.folder or self.benchmark.label
+        return f"{self.title} ({self.split})" if self.split else self.folder or self.own_title or self.benchmark.label
 
     @property
     def anonymous(self) -> bool:
         """Whether it is the only generic ground truth, and so has no name worth a heading."""
-        return not self.benchmark.is_benchmark and not self.folder and not self.split
+        return self.dataset == GENERIC and not self.folder and not self.split
 
     def key(self, metric: str) -> str:
         """A metric's key in `Result.metrics`."""
@@ -62,8 +65,8 @@ class Subset(NamedTuple):
 
     def order(self) -> tuple[int, str, str, bool, str]:
         return (
-            list(datasets.DATASETS).index(self.dataset),
-            self.folder,
+            datasets.DATASETS.index(self.benchmark.name),
+            self.folder or self.own_title,
             self.part or self.images,
             self.split == "test",
             self.split,
@@ -80,6 +83,7 @@ class Basis(NamedTuple):
     frames: str
     rule: str
     masks: str
+    averaging: tuple[bool, ...]
 
 
 class Entry(NamedTuple):
@@ -109,18 +113,35 @@ class Entry(NamedTuple):
     @property
     def official(self) -> bool:
         """Whether it covers the whole split, with the benchmark's own rule and pixels."""
-        narrowed = self.result.settings.exclude_invalid or self.result.settings.max_flow
-        return not self.partial and not narrowed and self.result.rule == self.result.benchmark.rule
+        settings, dataset = self.result.settings, self.result.benchmark
+        altered = (
+            settings.exclude_invalid or settings.max_flow or settings.masks or settings.gt_scale or settings.gt_unknown
+        )
+        own_rule = self.result.rule == dataset.rule and settings.averaging in (None, dataset.averaging)
+        return not self.partial and not altered and own_rule
+
+    @property
+    def usual(self) -> list[str]:
+        """The keys that a table shows unless others are asked for."""
+        return [*self.result.benchmark.usual, *self.result.asked]
 
     def value(self, key: str) -> float | None:
         value: float | None = self.result.metrics.get(self.subset.key(key))
         return value
 
     def basis(self, metric: Metric | None = None) -> Basis:
-        """The masks count only for a figure of a region."""
-        part = self.subset.part
-        masks = self.result.mask_fingerprints.get(part, "") if metric and is_regional(metric) else ""
-        return Basis(self.result.fingerprints[part], self.result.rule, masks)
+        """Only the masks of its own region count for a figure. Without one, this is of the two main figures."""
+        result, tallies = self.result, self.result.tallies[self.subset.part]
+        columns = ["noc.pixels", "noc.gt_u", "noc.gt_v"] if metric and metric.top.startswith("noc.") else []
+        if metric and metric.region:
+            columns += [
+                f"in.{metric.region}.{name}" for name in ("pixels", "checksum")[: 1 + (metric.region in result.regions)]
+            ]
+        masks = tallies.digest(name for name in columns if name in tallies) if columns else ""
+        own = (result.definitions.get(key) for key in ([metric.key] if metric else ["aee", "fl_all"]))
+        return Basis(
+            result.fingerprints[self.subset.part], result.rule, masks, tuple(one.per_image for one in own if one)
+        )
 
     def units(self) -> tuple[str, dict[str, list[int]]]:
         """What is taken to be independent, `"scene"` or `"frame"`, and the places of each one's frames."""
@@ -148,7 +169,7 @@ def training(results: Sequence[Result], given: TrainedOn, quoted: Iterable[str] 
         if pattern and not names:
             raise OptionError(f"trained_on names the method {pattern!r}, but the methods are {some(known)}")
         for name in names:
-            known[name].update(datasets.names(listed))
+            known[name].update(datasets.names(listed, [result.dataset for result in results]))
     return known
 
 
@@ -170,13 +191,20 @@ def subsets_of(results: Sequence[Result]) -> list[list[Subset]]:
     """For each result, its parts. Copies of a generic ground truth go by the name of the first."""
     folders: dict[tuple[str, ...], str] = {}
     for result in results:
-        if not result.benchmark.is_benchmark:
+        if result.benchmark.is_generic:
             folders.setdefault(tuple(result.fingerprints.values()), posixpath.basename(result.gt or ""))
     if len(set(folders.values())) == 1:
         folders.clear()
 
     def subset(result: Result, part: str) -> Subset:
-        folder = "" if result.benchmark.is_benchmark else folders.get(tuple(result.fingerprints.values()), "")
-        return Subset(result.dataset, result.split, part, folder, result.benchmark.rendering(result.settings))
+        folder = folders.get(tuple(result.fingerprints.values()), "") if result.benchmark.is_generic else ""
+        return Subset(
+            result.dataset,
+            result.split,
+            part,
+            folder,
+            result.benchmark.rendering(result.settings),
+            result.described.get("title", ""),
+        )
 
     return [[subset(result, part) for part in result.tallies] for result in results]

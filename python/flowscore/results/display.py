@@ -10,7 +10,11 @@ from flowscore.tallies import Metric
 
 def headline(result: Figures) -> list[Metric]:
     """The leaderboard's main columns, as far as the result has them."""
-    return [result.definitions[key] for key in result.benchmark.headline if key in result.definitions]
+    return [
+        result.definitions[key]
+        for key in dict.fromkeys((*result.benchmark.headline, *result.asked))
+        if key in result.definitions
+    ]
 
 
 def title(result: Figures) -> str:

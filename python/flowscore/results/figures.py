@@ -10,7 +10,7 @@ from flowscore import _native, datasets
 from flowscore._util.text import count, in_part, some
 from flowscore.errors import OptionError
 from flowscore.settings import Settings
-from flowscore.tallies import FLOW_COLUMNS, Metric, Tallies, error, rate
+from flowscore.tallies import FLOW_COLUMNS, Metric, Tallies, bad
 
 Row = dict[str, Any]
 REUSED = "the saved result was reused, since its options and files are unchanged"
@@ -27,8 +27,12 @@ class Figures:
     """Each part's frames. The parts are Sintel's passes; any other result has the one part `""`."""
     expected: Mapping[str, int]
     """How many frames each part has in the official split."""
+    defined: Sequence[Metric]
+    """How each figure is made. With `described`, it stands in for the dataset's description wherever it is opened."""
+    described: Mapping[str, Any] = field(default_factory=dict)
+    """Unless the dataset is built in: its `title`, `headline` and `usual`, and any `scenes` that are not folders."""
     regions: Sequence[str] = ()
-    """The names of an accumulator's own regions."""
+    """Those that are not a benchmark's own."""
     remarks: Sequence[str] = ()
     """What was noticed while scoring; see `notes`."""
     hints: Sequence[str] = ()
@@ -69,14 +73,22 @@ class Figures:
 
     @cached_property
     def benchmark(self) -> datasets.Dataset:
-        return datasets.get(self.dataset, self.split)
+        if not self.described:
+            return datasets.get(self.dataset, self.split)
+        shown = {key: self.described[key] for key in ("title", "headline", "usual")}
+        return datasets.Dataset(name=self.dataset, split=self.split, **shown)
+
+    @property
+    def asked(self) -> list[str]:
+        """The keys that options have added, which tables show after the dataset's main ones."""
+        regions = (f"aee_{name}" for name in self.options.get("regions", ()))
+        keys = (*regions, *(bad(limit).key for limit in self.options.get("thresholds", ())))
+        return [key for key in keys if key in self.definitions]
 
     @cached_property
     def definitions(self) -> dict[str, Metric]:
         """How each figure is made, by its key without the part."""
-        metrics = [*self.benchmark.metrics, *(one for region in self.regions for one in region_metrics(region))]
-        columns = next(iter(self.tallies.values()))
-        return {metric.key: metric for metric in metrics if metric.top in columns}
+        return {metric.key: metric for metric in self.defined}
 
     @cached_property
     def metrics(self) -> dict[str, Any]:
@@ -123,7 +135,7 @@ class Figures:
         return rows
 
     def scene_of(self, frame: str) -> str:
-        return self.benchmark.scene(frame) or frame
+        return str(self.described.get("scenes", {}).get(frame) or self.benchmark.scene(frame) or frame)
 
     def scene_members(self, part: str) -> dict[str, list[int]]:
         """The places of each scene's frames in a part's tallies."""
@@ -160,7 +172,7 @@ class Figures:
     def mask_fingerprints(self) -> dict[str, str]:
         """The same for the sizes of the regions, and for a second ground truth, of the parts that have any."""
         columns = next(iter(self.tallies.values()))
-        names = [name for name in columns if name.startswith("in.") and name.endswith(".pixels")]
+        names = [name for name in columns if name.startswith("in.") and name.endswith((".pixels", ".checksum"))]
         names += [name for name in ("noc.pixels", "noc.gt_u", "noc.gt_v") if name in columns]
         return {part: tallies.digest(sorted(names)) for part, tallies in self.tallies.items() if names}
 
@@ -184,28 +196,25 @@ class Figures:
             "rule": self.rule,
             **{key: self.definitions[key].averaging.replace(" ", "-") for key in ("aee", "fl_all")},
             **self.settings.signed(),
+            "regions": sorted({*self.regions, *self.options.get("regions", ())}.intersection(self._masks)),
             "gt": _joint(self.fingerprints.values()),
             "masks": _joint(self.mask_fingerprints.values()),
         }
-        words = {
-            name: ",".join(value) if isinstance(value, list) else "yes" if value is True else value
-            for name, value in entries.items()
-        }
-        return "|".join(f"{name}:{word}" for name, word in words.items() if word)
+        return "|".join(f"{name}:{word}" for name, value in entries.items() if (word := _word(value)))
+
+    @property
+    def _masks(self) -> set[str]:
+        return {metric.region for metric in self.defined}
 
     def summary(self) -> Row:
         """What `--json` prints."""
         return {key: getattr(self, key) for key in ("name", "dataset", "partial", "signature", "metrics")}
 
 
-def region_metrics(region: str) -> list[Metric]:
-    """The figures of one of an accumulator's own regions."""
-    columns = f"in.{region}."
-    return [
-        error(f"aee_{region}", f"AEE {region}", columns),
-        rate(f"fl_all_{region}", f"Fl-all {region}", "outliers", columns),
-        rate(f"bad_1px_{region}", f"1px {region}", "bad_1px", columns),
-    ]
+def _word(value: Any) -> str:
+    if isinstance(value, list):
+        return ",".join(str(one).removesuffix(".0") if isinstance(one, float) else one for one in value)
+    return "yes" if value is True else str(value or "")
 
 
 def _at(column: Sequence[float], places: list[int]) -> Iterable[float]:

@@ -11,10 +11,12 @@ from flowscore import datasets
 from flowscore.datasets.passes import named_pass
 from flowscore.errors import FileError, FormatError, file_errors
 from flowscore.options import Path
+from flowscore.patterns import is_absolute
 from flowscore.results.paths import resolved, saved_form
-from flowscore.tallies import FLOW_COLUMNS, Tallies
+from flowscore.settings import Settings
+from flowscore.tallies import FLOW_COLUMNS, Metric, Tallies
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 Fields = dict[str, Any]
 _TEXT, _NUMBER = str | None, int | float | None
@@ -39,6 +41,8 @@ _MAPS: Fields = {
 
 # What the checksum covers. The name, `trained_on` and the like are labels, which people may edit.
 _FIGURES = ("metrics", "signature", "fingerprints", "mask_fingerprints", "options", "expected", "shard", "regions")
+_FIGURES_FROM_FORMAT_3 = ("defined",)
+_PATTERNS = ("valid", "invalid", "regions", "images")
 
 
 def encode(path: Path, fields: Fields) -> bytes:
@@ -47,7 +51,9 @@ def encode(path: Path, fields: Fields) -> bytes:
     # JSON has no NaN, which an accumulator gives for a prediction with holes.
     data["metrics"] = {key: "NaN" if value != value else value for key, value in fields["metrics"].items()}
     data["tallies"] = {part: {"ids": one.ids, "columns": one.packed()} for part, one in data.pop("tallies").items()}
+    data["defined"] = [metric._asdict() for metric in fields["defined"]]
     _map_paths(data, lambda one: saved_form(one, path))
+    _map_patterns(data, lambda one: {"/": saved_form(one, path)} if is_absolute(one) else one)
     return (json.dumps(data | {"checksum": _checksum(data)}, indent=1, allow_nan=False) + "\n").encode()
 
 
@@ -58,9 +64,21 @@ def _map_paths(data: Fields, change: Callable[[str], str]) -> None:
             holder[key] = change(holder[key])
 
 
+def _map_patterns(data: Fields, change: Callable[[Any], Any]) -> None:
+    """An absolute pattern is saved as PRED and GT are, under the key `/`, which tells it from one that starts at GT."""
+
+    def changed(value: Any) -> Any:
+        if isinstance(value, dict) and "/" not in value:
+            return {name: change(one) for name, one in value.items()}
+        return list(map(change, value)) if isinstance(value, list) else change(value)
+
+    data["options"] = {name: changed(value) if name in _PATTERNS else value for name, value in data["options"].items()}
+
+
 def _checksum(data: Fields) -> str:
     # Tools that rewrite JSON may turn 1.0 into 1, and sort the keys.
-    figures = json.loads(json.dumps([data[key] for key in _FIGURES]), parse_int=float)
+    keys = (*_FIGURES, *(_FIGURES_FROM_FORMAT_3 if data["format_version"] >= 3 else ()))
+    figures = json.loads(json.dumps([data[key] for key in keys]), parse_int=float)
     digest = hashlib.sha256(json.dumps(figures, sort_keys=True).encode())
     for _, part in sorted(data["tallies"].items()):
         digest.update(
@@ -76,6 +94,13 @@ def _from_format_1(data: Fields) -> None:
         told = [remark.rpartition("_")[2][:5] for remark in data["remarks"] if remark.startswith("the estimator was")]
         if rendering := next(iter(told), named_pass(folder, folder, "").name):
             data["options"]["images"] = renderings[rendering]
+
+
+def _from_format_2(data: Fields) -> None:
+    """Its dataset is built in, and defined its metrics."""
+    columns = next(iter(data["tallies"].values()))
+    metrics = datasets.get(data["options"]["dataset"]).metrics(Settings(), data["regions"])
+    data["defined"], data["described"] = [metric._asdict() for metric in metrics if metric.top in columns], {}
 
 
 def edited(path: Path) -> FormatError:
@@ -103,7 +128,13 @@ def read(path: Path) -> Iterator[Fields]:
             raise edited(path)
         if data["format_version"] == 1:
             _from_format_1(data)
+        if data["format_version"] <= 2:
+            _from_format_2(data)
+        data["defined"] = [Metric(**metric) for metric in data["defined"]]
+        if not all(_definition_checks(data)):
+            raise TypeError
         _map_paths(data, lambda one: resolved(one, path))
+        _map_patterns(data, lambda one: resolved(one["/"], path) if isinstance(one, dict) else one)
         yield data
     except (FormatError, FileError):
         raise
@@ -123,3 +154,14 @@ def _checks(data: Fields) -> Iterator[bool]:
     yield data["shard"] is None or [type(item) for item in data["shard"]] == [int, int]
     yield data["fingerprints"].keys() == data["tallies"].keys()
     yield isinstance(data["options"]["rule"], str)
+
+
+def _definition_checks(data: Fields) -> Iterator[bool]:
+    for metric in data["defined"]:
+        yield all(isinstance(text, str) for text in (metric.key, metric.label, metric.unit))
+        yield all(
+            name in tallies for name in (metric.top, metric.bottom or "pixels") for tallies in data["tallies"].values()
+        )
+    if described := data["described"]:
+        texts = (described["title"], *described["headline"], *described["usual"], *described["scenes"].values())
+        yield all(isinstance(text, str) for text in texts)

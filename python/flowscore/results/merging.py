@@ -70,7 +70,8 @@ def join(pieces: Sequence[Result]) -> Result:
     tallies = {part: Tallies.joined([piece.tallies[part] for piece in pieces]) for part in first.tallies}
     if any(len(set(joined.ids)) < len(joined.ids) for joined in tallies.values()):
         raise MismatchError(f"{first.name}: the shards have frames in common")
-    return replace(first, tallies=tallies)
+    scenes = {frame: scene for piece in pieces for frame, scene in piece.described.get("scenes", {}).items()}
+    return replace(first, tallies=tallies, described={**first.described, **({"scenes": scenes} if scenes else {})})
 
 
 def _shard(result: Result) -> list[int]:
@@ -83,7 +84,7 @@ def _traits(result: Result) -> dict[str, object]:
     return {
         "number of shards": result.shard and result.shard[1],
         "version of flowscore": result.version,
-        "options": (result.options, list(result.trained_on)),
+        "options": (result.options, list(result.trained_on), list(result.defined)),
         "passes and masks": ({part: list(tallies) for part, tallies in result.tallies.items()}, result.expected),
         "predictions": result.inputs.get("pred"),
         "ground truth": result.inputs.get("gt"),

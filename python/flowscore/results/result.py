@@ -1,11 +1,12 @@
 """The outcome of scoring one run."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import fields, replace
 from typing import Any
 
+from flowscore.datasets.base import Dataset, Scheme
 from flowscore.errors import DatasetError, FormatError, file_errors
 from flowscore.options import Path
 from flowscore.results import display
@@ -22,18 +23,26 @@ class Result(Figures):
 
     @classmethod
     def of_rows(
-        cls, settings: Settings, columns: Sequence[str], rows: Mapping[str, tuple[list[str], bytes]], **labels: Any
+        cls, settings: Settings, scheme: Scheme, rows: Mapping[str, tuple[list[str], bytes]], **labels: Any
     ) -> "Result":
         """From each part's sorted frame ids, and the core's rows for them."""
-        tallies = {part: Tallies.from_rows(ids, columns, values) for part, (ids, values) in rows.items()}
-        return cls(options=settings.saved(), tallies=tallies, **labels)
+        tallies = {part: Tallies.from_rows(ids, scheme.columns, values) for part, (ids, values) in rows.items()}
+        described = _described(settings.dataset_object, [frame for ids, _ in rows.values() for frame in ids])
+        return cls(
+            options=settings.saved(),
+            tallies=tallies,
+            defined=scheme.metrics,
+            described=described,
+            regions=scheme.regions,
+            **labels,
+        )
 
     def save(self, path: Path, *, overwrite: bool = False) -> None:
         """Writes the whole result as JSON. It replaces an earlier result, and another file only with `overwrite`."""
         from flowscore.datasets.detection import truth_folders_at
         from flowscore.files.gate import Gate
 
-        gate = Gate(overwrite, [self.pred, self.gt], truth_folders_at(self.gt, self.dataset))
+        gate = Gate(overwrite, [self.pred, self.gt], truth_folders_at(self.gt, self.settings))
         gate.write(path, self.encoded(path), lambda old: saved_at(old) is not None, durable=True)
 
     def encoded(self, path: Path) -> bytes:
@@ -84,6 +93,13 @@ class Result(Figures):
         return display.as_html(self)
 
 
+def _described(dataset: Dataset, ids: list[str]) -> Row:
+    if dataset.is_built_in or dataset.is_generic:
+        return {}
+    scenes = {frame: dataset.scene(frame) or frame for frame in ids if type(dataset).scene is not Dataset.scene}
+    return {"title": dataset.title, "headline": list(dataset.headline), "usual": list(dataset.usual), "scenes": scenes}
+
+
 def saved_at(path: str) -> Result | None:
     """The result in a file, or None if there is no such file or it holds something else."""
     from flowscore.files.gate import holds
@@ -98,7 +114,9 @@ def check_has_pixels(result: Result) -> None:
     """A whole run in which no pixel was scored has no figures, and its ground truth was probably misread."""
     if result.shard is None and not any(any(tallies["pixels"]) for tallies in result.tallies.values()):
         narrowed = [
-            f"--{name.replace('_', '-')}" for name in ("max_flow", "exclude_invalid") if getattr(result.settings, name)
+            f"--{name.replace('_', '-')}"
+            for name in ("max_flow", "exclude_invalid", "gt_unknown", *result.settings.masks)
+            if getattr(result.settings, name)
         ]
         cause = "it is all NaN, beyond 1e9 or masked, or is PNG with B = 0 (like Kubric's, which cannot be read)"
         cause = f"{' and '.join(narrowed)} left none, or {cause}" if narrowed else cause

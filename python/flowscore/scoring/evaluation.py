@@ -10,7 +10,21 @@ from flowscore import datasets
 from flowscore._util.progress import progress_bar
 from flowscore._util.text import count
 from flowscore.errors import FlowscoreError, OptionError, RunsFailedError
-from flowscore.options import Encoding, Holes, Path, Rule, SintelPass, Unpad, Words, documented, thread_count
+from flowscore.options import (
+    Averaging,
+    Encoding,
+    Holes,
+    Numbers,
+    Path,
+    Regions,
+    Rule,
+    SintelPass,
+    Unknown,
+    Unpad,
+    Words,
+    documented,
+    thread_count,
+)
 from flowscore.results.result import Result, check_has_pixels
 from flowscore.scoring.planning import Planner
 from flowscore.scoring.runs import Run, find_runs
@@ -30,15 +44,24 @@ def evaluate(
     pred: Path,
     gt: Path,
     *,
-    dataset: str | None = None,
+    dataset: Any = None,
     split: str | None = None,
     frames: Path | Iterable[str] | None = None,
     partial: bool = False,
     sintel_pass: SintelPass | None = None,
     rule: Rule | None = None,
     pattern: str | None = None,
-    images: str | None = None,
+    gt_pattern: str | None = None,
+    images: Words | None = None,
     valid: str | None = None,
+    invalid: str | None = None,
+    regions: Regions | None = None,
+    thresholds: Numbers | None = None,
+    averaging: Averaging | None = None,
+    gt_array: str | None = None,
+    pred_array: str | None = None,
+    gt_scale: Numbers | None = None,
+    gt_unknown: Unknown | None = None,
     exclude_invalid: bool = False,
     max_flow: float | None = None,
     holes: Holes | None = None,
@@ -86,15 +109,24 @@ def evaluate_many(
     preds: Path | Iterable[Path],
     gt: Path,
     *,
-    dataset: str | None = None,
+    dataset: Any = None,
     split: str | None = None,
     frames: Path | Iterable[str] | None = None,
     partial: bool = False,
     sintel_pass: SintelPass | None = None,
     rule: Rule | None = None,
     pattern: str | None = None,
-    images: str | None = None,
+    gt_pattern: str | None = None,
+    images: Words | None = None,
     valid: str | None = None,
+    invalid: str | None = None,
+    regions: Regions | None = None,
+    thresholds: Numbers | None = None,
+    averaging: Averaging | None = None,
+    gt_array: str | None = None,
+    pred_array: str | None = None,
+    gt_scale: Numbers | None = None,
+    gt_unknown: Unknown | None = None,
     exclude_invalid: bool = False,
     max_flow: float | None = None,
     holes: Holes | None = None,
@@ -152,20 +184,22 @@ def score_runs(
 ) -> Generator[Outcome, None, None]:
     """Yields each run's outcome when it is finished and saved, so that a caller need not hold them all."""
     settings, cut = Settings.of(scoring | {"frames": frames}), _shard(shard)
-    trained = None if trained_on is None else datasets.names(trained_on)
     remote = executor is not None or scheduler is not None
     if resume and output is None:
         raise OptionError("--resume needs -o, the folder with the saved results")
     runs, cores = find_runs([preds] if isinstance(preds, str | os.PathLike) else preds, name), thread_count(threads)
     stride = (cut[0] - 1, cut[1]) if cut else (0, 1)
     planner = Planner(Truth(gt, settings, cores), cores, stride, stamped=output is not None or cut is not None)
+    trained = None if trained_on is None else datasets.names(trained_on, [planner.truth.dataset.name])
     with ExitStack() as stack:
         store, resumer, add_frames = None, None, None
         if output is not None or per_frame is not None:
             from flowscore.files.gate import Gate
 
             listed = frames if isinstance(frames, str | os.PathLike) else None
-            gate = Gate(overwrite, [gt, listed, *(run.path for run in runs)], planner.truth.folders())
+            gate = Gate(
+                overwrite, [*planner.truth.inputs(), listed, *(run.path for run in runs)], planner.truth.folders()
+            )
         if output is not None:
             from flowscore.results.store import Store
             from flowscore.scoring.resuming import Resumer

@@ -56,8 +56,8 @@ def explain(
             [np.broadcast_to(np.array(sample.size, np.float32), sample.gt.shape) for sample in samples]
         )
         sampled = f"on {count(len(samples), 'sampled frame')}"
-        if not truth_is_right and np.abs(gt).max() <= 2 and (hint := _units(pred, gt, size, best)):
-            return [f"the ground truth looks wrong, not the prediction: {hint} ({sampled}); save it in pixels"]
+        if not truth_is_right and np.abs(gt).max() <= 2 and (hint := _units(pred, gt, size, best, settings)):
+            return [f"the ground truth looks wrong, not the prediction: {hint} ({sampled})"]
         if _is_plausible(best.aee, gt, size) and best.aee <= WORTH_TELLING * now and best.aee < now:
             gain = f"would give an AEE of about {best.aee:.3f} instead of {now:.3f} ({sampled})"
             return [f"{_arguments(best, settings)} {gain}, so the prediction looks to have another convention"]
@@ -73,7 +73,7 @@ def _is_plausible(value: float, gt: Array, size: Array) -> bool:
     return value <= min(most, WORTH_TELLING * aee(np.zeros_like(gt), gt))
 
 
-def _units(pred: Array, gt: Array, size: Array, best: Fix) -> str | None:
+def _units(pred: Array, gt: Array, size: Array, best: Fix, settings: Settings) -> str | None:
     """What would bring the ground truth to the prediction's units, if it is far smaller."""
     factors = {"u by the width and v by the height": size, "u by half the width and v by half the height": size / 2}
     if best.scale < 1 / 8 and best.scale not in USUAL_SCALES:
@@ -85,7 +85,10 @@ def _units(pred: Array, gt: Array, size: Array, best: Fix) -> str | None:
     network_fits = best.scale < 1 and best.scale in USUAL_SCALES and best.aee / best.scale < WORTH_A_STEP * values[name]
     if not fits or network_fits or values[name] > WORTH_TELLING * aee(pred, gt):
         return None
-    return f"it seems to be in normalised units, and multiplying {name} would give an AEE of about {values[name]:.3f}"
+    u, v = factors[name][0] * (settings.gt_scale or 1)
+    option = f", as --gt-scale {u:.4g},{v:.4g} does," if (factors[name] == factors[name][0]).all() else ""
+    gain = f"would give an AEE of about {values[name]:.3f}"
+    return f"it seems to be in normalised units, and multiplying {name}{option} {gain}"
 
 
 def _sample(pred: Array, gt: Array) -> Sample:

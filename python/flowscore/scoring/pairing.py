@@ -8,6 +8,7 @@ from typing import NamedTuple
 from flowscore._util.text import count, some
 from flowscore.datasets.naming import Namer
 from flowscore.errors import PairingError
+from flowscore.files.tree import of_one_kind
 from flowscore.scoring.numbering import shifted
 
 
@@ -33,17 +34,18 @@ class Pairing(NamedTuple):
     """For those frames and for the others that are not scored, the name of the prediction."""
 
 
-def pair(listing: Listing, namer: Namer, wanted: Collection[str]) -> Pairing:
-    """Finds the predictions for the frames `wanted`."""
+def pair(listing: Listing, namer: Namer, wanted: Collection[str], by_array: bool) -> Pairing:
+    """Finds the predictions for the frames `wanted`. With `by_array`, an array in them was named."""
     namer = namer.for_run(listing.path, listing.context, listing.names)
     guesses = list(map(namer.guess, repeat(listing.context), listing.names))
-    non_flow = listing.non_flow(list(compress(listing.names, guesses)))
+    non_flow = listing.non_flow(named := list(compress(listing.names, guesses)))
+    ignored = non_flow | _of_other_kinds(named, non_flow, by_array)
     # Files outside any pass are another run than those inside one.
     runs: dict[tuple[str, bool], str] = {}
     parts: dict[str, dict[str, str]] = defaultdict(dict)
     without_truth, repeated, unwanted = [], [], {}
     for name, guess in zip(listing.names, guesses, strict=True):
-        if not guess or name in non_flow:
+        if not guess or name in ignored:
             continue
         wrapper, part, frame = guess
         if frame in wanted:
@@ -65,6 +67,11 @@ def pair(listing: Listing, namer: Namer, wanted: Collection[str]) -> Pairing:
     wrapper = next(iter(runs), ("",))[0]
     unwanted = {frame.removeprefix(wrapper): name for frame, name in unwanted.items()}
     return Pairing(dict(sorted(parts.items())), sorted(non_flow), without_truth, unwanted)
+
+
+def _of_other_kinds(names: list[str], non_flow: set[str], by_array: bool) -> set[str]:
+    flows = [name for name in names if name not in non_flow] if non_flow else names
+    return set(flows).difference(kept) if len(kept := of_one_kind(flows, by_array)) < len(flows) else set()
 
 
 def _check_pass(listing: Listing, namer: Namer, parts: dict[str, dict[str, str]]) -> None:
@@ -106,13 +113,15 @@ def _repeated(listing: Listing, frame: str, first: str, second: str) -> PairingE
     return PairingError(f"{listing.path}: frame {frame} has two predictions, {first} and {second}; {advice}")
 
 
-def nothing_paired(listing: Listing, pairing: Pairing, example: str) -> PairingError:
+def nothing_paired(listing: Listing, pairing: Pairing, example: str, proposal: str = "") -> PairingError:
     found = f"found {some(listing.names, 3)}" if listing.names else "found no flow file"
-    advice = _ignored(pairing) + ("; --pattern describes other names" if listing.names else "")
+    advice = _ignored(pairing) + (proposal or "; --pattern describes other names" * bool(listing.names))
     return PairingError(f"{listing.path}: no predictions: looked for names like {example} and {found}{advice}")
 
 
-def check_complete(listing: Listing, pairing: Pairing, part: str, wanted: list[str], mix_up: str) -> None:
+def check_complete(
+    listing: Listing, pairing: Pairing, part: str, wanted: list[str], mix_up: str, proposal: Callable[[], str]
+) -> None:
     """`wanted` holds all of the part's frames.
 
     `mix_up` is told if just the last ones are missing, as they are in a run for a smaller dataset.
@@ -121,7 +130,9 @@ def check_complete(listing: Listing, pairing: Pairing, part: str, wanted: list[s
         missing = [frame for frame in wanted if frame not in predicted]
         which = f"{len(missing)} of {count(len(wanted), f'{part} frame'.strip())}: {some(missing)}{_ignored(pairing)}"
         doubt = f" ({mix_up})" if mix_up and missing == wanted[-len(missing) :] else ""
-        raise PairingError(f"{listing.path}: no prediction for {which}{doubt}; --partial scores the rest")
+        raise PairingError(
+            f"{listing.path}: no prediction for {which}{doubt}{proposal() or '; --partial scores the rest'}"
+        )
 
 
 def _ignored(pairing: Pairing) -> str:

@@ -54,7 +54,7 @@ class Planner:
         if not self._stamped:
             return {}
         if self._gt_stamp is None:
-            truth = Covered(self.truth.tree, self.truth.members(), self.truth.root)
+            truth = Covered(self.truth.tree, self.truth.members(), self.truth.found.root, self.truth.outside())
             pred, self._gt_stamp = stamps([Covered(tree), truth], self.threads)
         else:
             (pred,) = stamps([Covered(tree)], self.threads)
@@ -81,7 +81,7 @@ class Planner:
             return Plan(
                 run, tree.source, tree.file, {part: members}, {part: expected}, notes, inputs, self.truth.settings
             )
-        if tree.single and not self.truth.dataset.prediction:
+        if tree.single and not self.truth.dataset.is_benchmark:
             listing = Listing(run.path, "", [tree.root + names[0]], lambda _: set())
             return self.paired(run, tree, "", listing, inputs)
         listing = Listing(run.path, tree.context, names, partial(tree.non_flow, threads=self.threads))
@@ -89,10 +89,10 @@ class Planner:
 
     def paired(self, run: Run, tree: Tree, root: str, listing: Listing, inputs: dict[str, Any]) -> Plan:
         truth = self.truth
-        pairing = pair(listing, truth.namer, truth.counted)
+        pairing = pair(listing, truth.namer, truth.counted, bool(truth.settings.pred_array))
         if not pairing.parts:
             example = truth.settings.pattern or f"{truth.dataset.saved_name(truth.ids[0])}.flo"
-            raise nothing_paired(listing, pairing, example)
+            raise nothing_paired(listing, pairing, example, self._proposal(listing))
         members, expected, settings = {}, {}, truth.settings
         if truth.dataset.renderings:
             (rendering, names), *others = pairing.parts.items()
@@ -106,7 +106,7 @@ class Planner:
             if truth.dataset.compares_ranges and settings.frames is None:
                 check_not_shifted(listing, pairing, part, wanted)
             if not settings.partial:
-                check_complete(listing, pairing, part, wanted, truth.dataset.mix_up())
+                check_complete(listing, pairing, part, wanted, truth.dataset.mix_up(), partial(self._proposal, listing))
             found = zip(self.numbers, map(names.get, self._ids), strict=True)
             members[part] = [(number, root + name) for number, name in found if name]
         notes = self._encoding_notes([name for names in pairing.parts.values() for name in names.values()])
@@ -114,6 +114,11 @@ class Planner:
             extra = count(len(pairing.without_truth), "prediction")
             notes.append(f"{extra} without ground truth not scored: {some(pairing.without_truth, 3)}")
         return Plan(run, tree.source, tree.file, members, expected, notes, inputs, settings)
+
+    def _proposal(self, listing: Listing) -> str:
+        from flowscore.scoring.proposals import advice
+
+        return advice(self.truth, listing, self.threads)
 
     @cached_property
     def _truth_has_png(self) -> bool:

@@ -33,7 +33,9 @@ class Resumer:
             current = self._planner.inputs(self._planner.open(run))["state"], _native.VERSION
         except FlowscoreError as error:
             return [Outcome(run, error=error)]
-        if any((result.inputs.get("state"), result.version) != current for result in saved):
+        # A class may have been edited.
+        made = ((result.inputs.get("state"), result.version, list(result.defined)) for result in saved)
+        if any(one != (*current, truth.scheme.metrics) for one in made):
             return []
         return [Outcome(one, result.changed(reused=True)) for one, result in zip(runs, saved, strict=True)]
 

@@ -38,11 +38,9 @@ class Outcome(NamedTuple):
 class Scorer:
     def __init__(self, planner: Planner) -> None:
         self.planner, self.truth = planner, planner.truth
-        truth, masks = self.truth, [(mask.channels, members) for mask, members in self.truth.masks.items()]
-        spec, self.columns = truth.dataset.spec(
-            truth.settings, [mask.name for mask in truth.masks], len(truth.flows) > 1
-        )
-        self.job = _native.Job(spec, truth.tree.source, truth.flows, masks, truth.excluded, truth.settings)
+        truth, self.columns = self.truth, self.truth.scheme.columns
+        masks = [(one.purpose, one.channels, one.column.source, one.column.members) for one in truth.masks]
+        self.job = _native.Job(truth.scheme.spec, truth.tree.source, truth.flows, masks, truth.settings)
 
     def score(self, runs: Sequence[Run], tick: Tick | None = None) -> list[Outcome]:
         """The outcomes of a group, in order. A glob into a compressed tar has one for each match.
@@ -108,7 +106,7 @@ class Scorer:
                 return Outcome(plan.run, error=self._advised(values))
             parts[part] = [truth.ids[number] for number, _ in plan.members[part]], values
         labels = {"name": plan.run.name, "pred": plan.run.path, "gt": slashed(truth.tree.path), "inputs": plan.inputs}
-        result = Result.of_rows(plan.settings, self.columns, parts, expected=plan.expected, **labels)
+        result = Result.of_rows(plan.settings, truth.scheme, parts, expected=plan.expected, **labels)
         try:
             self._check_not_truth(plan, result.tallies)
         except FlowscoreError as error:
@@ -140,7 +138,7 @@ class Scorer:
         try:
             pairs = (self.job.pair(number, plan.source, member) for number, member in sample)
             return hints.explain(
-                pairs, error / pixels, zero / pixels, self.truth.settings, self.truth.dataset.is_benchmark
+                pairs, error / pixels, zero / pixels, self.truth.settings, self.truth.dataset.is_built_in
             )
         except FlowscoreError:
             return []  # The files changed after they were scored; the score stands.

@@ -1,58 +1,81 @@
 """The ground truth of an evaluation: its dataset, the frames that count, and their files."""
 
 import os
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property
+from typing import Any, NamedTuple
 
 from flowscore._util.text import count, some
+from flowscore.datasets.beside import Beside, Column
+from flowscore.datasets.description import FILE, file_named
 from flowscore.datasets.detection import check_links, detect, truth_folders
 from flowscore.datasets.naming import Namer
-from flowscore.errors import DatasetError, PairingError
-from flowscore.files.tree import Tree
+from flowscore.errors import DatasetError, FlowscoreError, PairingError
+from flowscore.files.tree import Tree, slashed
 from flowscore.options import Path
+from flowscore.patterns import FLOW, MASKS, Fields, is_absolute, parse
 from flowscore.settings import Settings
+
+
+class Masks(NamedTuple):
+    purpose: str
+    """`region`, `valid` or `invalid`."""
+    column: Column
+    channels: int = 3
 
 
 class Truth:
     """A dataset as it lies on disk, under one set of options.
 
     Attributes:
-        dataset: The benchmark and split.
+        dataset: The dataset and split.
         settings: The caller's, with what the dataset decides.
         in_split: The sorted ids of the frames on disk that belong to the split.
         ids: Those of them that `frames` selects.
         counted: The same, to look frames up in.
         flows: For each version of the ground truth, the member of `tree.source` for each of `ids`.
-        masks: The same for each of the dataset's masks that is on disk for all of `ids`.
-        excluded: The same for the masks of pixels to leave out, if that was asked for.
+        scheme: What is counted in them.
+        masks: Those of the scheme's regions, then those that leave pixels out.
     """
 
     def __init__(self, path: Path, settings: Settings, threads: int) -> None:
-        self.tree = Tree(path, spool=True, threads=threads)
-        self._found = detect(self.tree, settings.dataset, threads, settings.split)
-        check_links(self.tree, self._found)
-        self.root = self._found.root
-        self._folders: dict[str, dict[str, str]] = {}
-        self.dataset = dataset = self._found.dataset(settings.split)
-        self.settings = settings = dataset.resolve(settings)
-        self.notes = self._found.notes
+        self.tree = tree = Tree(path, spool=True, threads=threads)
+        self._description = file_named(settings.dataset) or tree.place(FILE)
+        is_first_look = settings.dataset_object is None
+        self.found, settings = detect(tree, _from_here(settings) if tree.single else settings, threads)
+        check_links(tree, self.found)
+        self.dataset, self.settings, self.notes = (dataset := self.found.dataset), settings, self.found.notes
+        self.beside = Beside(tree, self.found)
+        if is_first_look and not (dataset.is_built_in or tree.single or settings.valid or settings.invalid):
+            from flowscore.datasets.drafting import check_no_masks_passed_over
+
+            check_no_masks_passed_over(tree, self.found, threads)
 
         self.in_split = self._in_split()
         self.ids = self.in_split if settings.frames is None else self._listed(settings.frames)
         part = settings.sintel_pass or dataset.rendering(settings) or None
-        self.namer = Namer(dataset, self._found.files, self.ids, settings.pattern, part)
-
+        self.namer = Namer(dataset, self.found.files, self.ids, settings.pattern, part, self.found)
         self.counted = set(self.ids)
 
-        self.flows = [[self._found.files[frame] for frame in self.ids]]
-        if dataset.noc and (noc := self._optional(dataset.noc)):
-            self.flows.append(noc)
-        self.masks = {mask: members for mask in dataset.masks if (members := self._optional(mask.path))}
-        self.excluded = self._required(dataset.invalid) if dataset.invalid and settings.exclude_invalid else []
+        self.flows = [[self.found.files[frame] for frame in self.ids]]
+        if dataset.noc and (noc := self._optional(dataset.noc, ("png", *FLOW))):
+            self.flows.append(noc.members)
+        given = {name: self._required(f"the region {name}", one, True) for name, one in settings.regions}
+        own = {name: self._optional(one, MASKS) for name, one in dataset.regions.items() if name not in given}
+        regions = {name: column for name, column in own.items() if column} | given
+        self.scheme = dataset.scheme(settings, regions, len(self.flows) > 1)
+        self.masks = [
+            Masks("region", regions[name], 3 if name in given else dataset.mask_channels.get(name, 3))
+            for name in self.scheme.masks
+        ]
+        self.masks += [Masks(kind, self._required(f"--{kind}", one, True)) for kind, one in settings.masks.items()]
+        if dataset.invalid_on_request and settings.exclude_invalid:
+            self.masks.append(Masks("invalid", self._required("--exclude-invalid", dataset.invalid_on_request, False)))
 
     def _in_split(self) -> list[str]:
-        dataset, on_disk = self.dataset, self._found.files
-        owned = list(filter(dataset.owns, on_disk)) if self._found.laid_out and dataset.splits else []
+        dataset, on_disk = self.dataset, self.found.files
+        owned = list(filter(dataset.owns, on_disk)) if self.found.laid_out and not dataset.is_generic else []
         if not owned:  # Other data, which is to be scored by the dataset's rules.
             return sorted(on_disk)
         selected = sorted(dataset.select(owned))
@@ -73,7 +96,11 @@ class Truth:
 
     def folders(self) -> set[str]:
         """Those that nothing may be written to."""
-        return truth_folders(self.tree, self._found)
+        return truth_folders(self.tree, self.found, self.settings)
+
+    def inputs(self) -> list[str]:
+        """What is read besides the flow files under the tree's path."""
+        return [self.tree.path, self._description, *self.outside()]
 
     def check_not_own(self, number: int, archive: str, member: str) -> None:
         """Refuses a prediction of the frame `number` that is one of its ground-truth files. A hard link is a copy."""
@@ -88,17 +115,18 @@ class Truth:
                     f"{place}: this is the ground truth itself; name the predictions' own folder as PRED"
                 )
 
-    def member(self, path: str) -> str | None:
-        """The member at `path`, which starts at the dataset's root and has no extension."""
-        top = path[: path.find("/") + 1]
-        if top not in self._folders:
-            self._folders[top] = self.tree.members_under(self._found.root + top)
-        return self._folders[top].get(path[len(top) :])
-
     def members(self) -> Iterable[str]:
-        """Every member that scoring reads."""
-        columns = filter(None, (*self.flows, *self.masks.values(), self.excluded))
-        return (member for frame in zip(*columns, strict=True) for member in frame)
+        """Every member of the tree's source that scoring reads."""
+        inside = (masks.column.members for masks in self.masks if masks.column.archive == self.tree.file)
+        return (member for frame in zip(*self.flows, *inside, strict=True) for member in frame)
+
+    def outside(self) -> Iterator[str]:
+        """The files of the masks that lie in another source than the flow, or above the tree."""
+        for column in (masks.column for masks in self.masks):
+            if column.archive != self.tree.file or not (
+                column.archive or column.members[0].startswith(self.found.root)
+            ):
+                yield from column.files()
 
     def wanted(self, predicted: Collection[str]) -> tuple[list[str], int]:
         """The frames that a run must hold, given those that it does, and how many a whole result has."""
@@ -110,7 +138,7 @@ class Truth:
         return [frame for frame in self.ids if variant(frame) in variants], self.dataset.expected(on_disk)
 
     def _listed(self, entries: Iterable[str]) -> list[str]:
-        namer = Namer(self.dataset, self._found.files, self.in_split)
+        namer = Namer(self.dataset, self.found.files, self.in_split, found=self.found)
         scenes: dict[str | None, list[str]] = {}
         for frame in self.in_split:
             scenes.setdefault(self.dataset.scene(frame), []).append(frame)
@@ -133,28 +161,52 @@ class Truth:
         self.settings = replace(self.settings, frames=tuple(sorted(named)))
         return sorted(chosen)
 
-    def _lookup(self, template: str) -> tuple[list[str], list[str]]:
-        """The members that `template` names for the frames, and the paths of those that are missing."""
-        if not self._found.laid_out:
-            return [], [template]
-        paths = [template.format(id=frame, **self._found.fields[frame]) for frame in self.ids]
-        members = [self.member(path) for path in paths]
-        return [member for member in members if member], [
-            path for path, member in zip(paths, members, strict=True) if not member
-        ]
+    @cached_property
+    def fields(self) -> list[Fields]:
+        """Of each of `ids`."""
+        return list(map(self.found.fields_of, self.ids))
 
-    def _optional(self, template: str) -> list[str] | None:
-        members, missing = self._lookup(template)
-        if missing and self._found.laid_out:
-            extent = f"{len(missing)} of {count(len(self.ids), 'frame')}"
-            self.notes.append(f"files like {missing[0]}.png are missing for {extent}, so that breakdown is left out")
-        return None if missing else members
+    def find(self, what: str, text: str, fields: Sequence[Fields], extensions: Sequence[str], given: bool) -> Column:
+        """The files that a pattern names for some frames. Messages call it `what`."""
+        (pattern := parse(text)).check_fields(what, fields[0])
+        try:
+            return self.beside.find(pattern, fields, extensions, given)
+        except ValueError as error:
+            if isinstance(error, FlowscoreError):
+                raise
+            raise DatasetError(f"{what} counts with a field of {text} that is no number, but {error}") from error
 
-    def _required(self, template: str) -> list[str]:
-        members, missing = self._lookup(template)
-        if missing:
-            raise DatasetError(f"{self.tree.path}: --exclude-invalid needs masks that are missing: {some(missing)}")
-        return members
+    def _optional(self, pattern: str, extensions: Sequence[str]) -> Column | None:
+        if not self.found.laid_out or not set(parse(pattern).names) <= set(self.found.field_names):
+            return None
+        column = self.find(self.dataset.title, pattern, self.fields, extensions, False)
+        if column.missing:
+            extent = f"{len(column.missing)} of {count(len(self.ids), 'frame')}"
+            self.notes.append(f"files like {column.missing[0]} are missing for {extent}, so that breakdown is left out")
+        return None if column.missing else column
+
+    def _required(self, what: str, pattern: str, given: bool) -> Column:
+        column = self.find(what, pattern, self.fields, MASKS, given)
+        if missing := list(dict.fromkeys(column.missing)):
+            start = (
+                ""
+                if any(column.members) or is_absolute(pattern)
+                else "; a pattern starts at the ground truth's folder, or is absolute"
+            )
+            raise DatasetError(f"{self.tree.path}: {what} needs masks that are missing: {some(missing, 3)}{start}")
+        return column
+
+
+def _from_here(settings: Settings) -> Settings:
+    """Beside one file of ground truth, a mask may be named as that file is: from the current folder."""
+
+    def placed(pattern: Any) -> Any:
+        return slashed(pattern) if pattern and os.path.isfile(pattern) else pattern
+
+    if not (settings.masks or settings.regions):
+        return settings
+    regions = tuple((name, placed(pattern)) for name, pattern in settings.regions)
+    return replace(settings, valid=placed(settings.valid), invalid=placed(settings.invalid), regions=regions)
 
 
 def _is_same_file(first: str, second: str) -> bool:

@@ -42,6 +42,7 @@ def pack(
     *,
     pattern: str | None = None,
     pred_encoding: Encoding = "kitti",
+    pred_array: str | None = None,
     holes: Holes | None = None,
     clamp: bool = False,
     overwrite: bool = False,
@@ -62,7 +63,7 @@ def pack(
     to_png = extension(rules.path) == "png"
     check_choice("holes", holes or "error", ("error", "fill") if to_png else ("error",))
     tree, gate, inside = Tree(pred, spool=True), Gate(overwrite, [pred]), Gate(overwrite=False, reads=())
-    places = _upload_paths(tree, benchmark, rules, pattern, cores)
+    places = _upload_paths(tree, benchmark, rules, pattern, bool(pred_array), cores)
     paths = sorted(path for _, path in places.values())
     for target in [os.path.join(output, path) for path in paths] if rules.bundler else [output]:
         gate.check(target)
@@ -78,11 +79,11 @@ def pack(
             target = os.path.join(scratch, path)
             if to_png and (file.format, pred_encoding) == ("png", "kitti"):
                 inside.make_folder(os.path.dirname(target))
-                inside.write(target, file.source.read_bytes(tree.root + file.name))
+                inside.write(target, file.source.read_bytes(tree.root + file.name, 1 << 30))
                 return 0
             return write_through(inside, target, file.flow, clamp=clamp, threads=file.threads)
 
-        decoding = Decoding("prediction", pred_encoding, "--pred-encoding {}")
+        decoding = Decoding("prediction", pred_encoding, "--pred-encoding {}", None, pred_array, "--pred-array {}")
         clamped, errors = transcode(tree, places, save, decoding, cores, progress)
         if problems := [str(error).replace(scratch + os.sep, "") for error in errors]:
             raise InputError(f"{tree.path}: nothing was packed: {some(problems, 3)}")
@@ -110,12 +111,12 @@ def _has_more(folder: str, files: int) -> bool:
 
 
 def _upload_paths(
-    tree: Tree, dataset: Dataset, rules: Submission, pattern: str | None, threads: int
+    tree: Tree, dataset: Dataset, rules: Submission, pattern: str | None, by_array: bool, threads: int
 ) -> dict[str, tuple[str, str]]:
     """For each prediction, its frame and its path in the upload."""
     known = {*rules.ids, *rules.optional}
     listing = Listing(tree.path, tree.context, tree.names or [], partial(tree.non_flow, threads=threads))
-    pairing = pair(listing, Namer(dataset, known, rules.ids, pattern), known)
+    pairing = pair(listing, Namer(dataset, known, rules.ids, pattern), known, by_array)
     if not pairing.parts:
         raise nothing_paired(listing, pairing, pattern or rules.path.format(part=rules.parts[0], id=rules.ids[0]))
     if missing := [

@@ -8,7 +8,7 @@ use crate::{
 };
 use flowscore_core::{
     Result,
-    kernel::{Rule, simd::Real},
+    kernel::{Rule, Sums, simd::Real},
     layout::Field,
     score::{arrays::Pair, tally},
 };
@@ -32,6 +32,14 @@ fn with_pair<R>(
 }
 
 /// The fields of `flowscore.Score`.
+type Figures = (f64, f64, u64, u64, f64, f64, f64);
+
+fn figures(sums: Sums) -> Figures {
+    let percent = |count: u64| 100.0 * count as f64 / sums.pixels as f64;
+    let [bad_1px, bad_3px, bad_5px] = sums.bad.map(percent);
+    (sums.error / sums.pixels as f64, percent(sums.outliers), sums.pixels, sums.outliers, bad_1px, bad_3px, bad_5px)
+}
+
 #[pyfunction]
 pub fn score(
     pred: &Numpy,
@@ -40,13 +48,27 @@ pub fn score(
     rule: Choice<Rule>,
     layout: Option<&Bound<PyAny>>,
     threads: Option<Threads>,
-) -> PyResult<(f64, f64, u64, u64, f64, f64, f64)> {
-    let sums = with_pair((pred, gt, valid), layout, threads, Field::check_same_shape, |pair| {
-        polling(pred.py(), |progress| pair.score(rule.0, progress))
+) -> PyResult<Figures> {
+    with_pair((pred, gt, valid), layout, threads, Field::check_same_shape, |pair| {
+        polling(pred.py(), |progress| pair.score(rule.0, progress)).map(figures)
+    })
+}
+
+/// The same, and the percentage of errors above each threshold.
+#[pyfunction]
+pub fn score_with(
+    pred: &Numpy,
+    gt: &Numpy,
+    valid: Option<&Numpy>,
+    rule: Choice<Rule>,
+    thresholds: Vec<f64>,
+    layout: Option<&Bound<PyAny>>,
+    threads: Option<Threads>,
+) -> PyResult<(Figures, Vec<f64>)> {
+    let (sums, above) = with_pair((pred, gt, valid), layout, threads, Field::check_same_shape, |pair| {
+        polling(pred.py(), |progress| pair.score_with(rule.0, &thresholds, progress))
     })?;
-    let percent = |count: u64| 100.0 * count as f64 / sums.pixels as f64;
-    let [bad_1px, bad_3px, bad_5px] = sums.bad.map(percent);
-    Ok((sums.error / sums.pixels as f64, percent(sums.outliers), sums.pixels, sums.outliers, bad_1px, bad_3px, bad_5px))
+    Ok((figures(sums), above.iter().map(|count| 100.0 * count / sums.pixels as f64).collect()))
 }
 
 #[pyfunction]
@@ -65,10 +87,14 @@ pub fn epe_map<'py>(
     })
 }
 
-/// The attributes of a `flowscore.datasets.Dataset` that say what it counts.
+/// The attributes of a `flowscore.tallies.Counting`.
 #[derive(FromPyObject)]
-struct Extras {
-    thresholds: Vec<f32>,
+struct Counting {
+    rule: Choice<Rule>,
+    max_flow: Option<f32>,
+    thresholds: Vec<(String, f64)>,
+    masks: Vec<String>,
+    per_region: Vec<String>,
     speeds: bool,
     statistics: bool,
     wauc: bool,
@@ -85,17 +111,11 @@ pub struct Spec {
 #[pymethods]
 impl Spec {
     #[new]
-    fn new(
-        extras: Extras,
-        rule: Choice<Rule>,
-        masks: Vec<String>,
-        per_region: Vec<String>,
-        max_flow: Option<f32>,
-    ) -> Self {
-        let [error, outliers, bad_1px] =
-            ["error", "outliers", "bad_1px"].map(|what| per_region.iter().any(|one| one == what));
-        let per_region = tally::PerRegion { error, outliers, bad_1px };
-        let Extras { thresholds, speeds, statistics, wauc, doubled } = extras;
+    fn new(counting: Counting) -> Self {
+        let Counting { rule, max_flow, thresholds, masks, per_region, speeds, statistics, wauc, doubled } = counting;
+        let [error, outliers, bad_1px, checksum] =
+            ["error", "outliers", "bad_1px", "checksum"].map(|what| per_region.iter().any(|one| one == what));
+        let per_region = tally::PerRegion { error, outliers, bad_1px, checksum };
         Self {
             spec: tally::Spec { rule: rule.0, max_flow, thresholds, masks, speeds, statistics, wauc, per_region },
             doubled,

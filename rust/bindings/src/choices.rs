@@ -6,7 +6,7 @@ use flowscore_core::{
     format::{self, Role, png::Encoding},
     kernel::Rule,
     layout::Layout,
-    score::frame::Fill,
+    score::frame::{Fill, Purpose},
 };
 use pyo3::{prelude::*, types::PyString};
 
@@ -38,6 +38,7 @@ choices! {
     "encoding": Encoding { "kitti" => Kitti, "dsec" => Dsec, "vkitti2" => VirtualKitti, "tartanair" => TartanAir }
     "role": Role { "truth" => Truth, "prediction" => Prediction, "unknown" => Unknown }
     "holes": Fill { "error" => None, "flagged" => Flagged, "fill" => All }
+    "purpose": Purpose { "region" => Region, "valid" => Valid, "invalid" => Invalid }
     "unpad": Unpad { "center" => Center, "end" => End, "kitti" => Kitti }
     "transform": Transform {
         "swap" => Swap, "negate-u" => NegateU, "negate-v" => NegateV, "flip" => Flip, "denormalize" => Denormalize
@@ -51,11 +52,13 @@ pub struct Decoding {
     encoding: Option<Choice<Encoding>>,
     option: String,
     valid: Option<String>,
+    array: Option<String>,
+    array_option: String,
 }
 
 impl From<Decoding> for format::Decoding {
-    fn from(Decoding { role, encoding, option, valid }: Decoding) -> Self {
-        Self { role: role.0, encoding: encoding.map(|encoding| encoding.0), option, valid }
+    fn from(Decoding { role, encoding, option, valid, array, array_option }: Decoding) -> Self {
+        Self { role: role.0, encoding: encoding.map(|encoding| encoding.0), option, valid, array, array_option }
     }
 }
 

@@ -4,11 +4,11 @@ use crate::{
     borrow::filled,
     choices::{Decoding, Threads, limit},
     errors::OrRaise,
-    hdf5::H5py,
+    libraries::Libraries,
     wait::{polling, watching},
 };
 use flowscore_core::{
-    Progress, Result, Size,
+    Error, Progress, Result, Size,
     flow::Flow,
     format::{self, Format, ReadOptions},
     kernel::Extent,
@@ -168,9 +168,13 @@ impl Source {
         facts
     }
 
-    /// A member as it is stored. The caller has read it as flow, which bounds its length.
-    fn read_bytes<'py>(&self, py: Python<'py>, name: OsString) -> PyResult<Bound<'py, PyBytes>> {
-        Ok(PyBytes::new(py, &polling(py, |progress| self.0.with(&name, self.1.clone(), progress, |blob| blob.load()))?))
+    /// A member as it is stored, if it has at most `limit` bytes.
+    fn read_bytes<'py>(&self, py: Python<'py>, name: OsString, limit: u64) -> PyResult<Bound<'py, PyBytes>> {
+        let load = |blob: source::Blob| match blob.size() {
+            size if size > limit => Err(Error::format(format!("the file has {size} bytes, over the limit of {limit}"))),
+            _ => blob.load(),
+        };
+        Ok(PyBytes::new(py, &polling(py, |progress| self.0.with(&name, self.1.clone(), progress, load))?))
     }
 
     /// A member as an (H, W, 3) array of uint8.
@@ -194,8 +198,13 @@ impl Source {
             Ok(())
         };
         let threads = threads.unwrap_or_else(pool::cores);
-        let options =
-            ReadOptions { decoding: &decoding.into(), place: &self.0.place(name), hdf5: &H5py, threads, admit };
+        let options = ReadOptions {
+            decoding: &decoding.into(),
+            place: &self.0.place(name),
+            libraries: &Libraries,
+            threads,
+            admit,
+        };
         Ok((self.0.with(name, self.1.clone(), progress, |blob| format::read(blob, &options))?, seen.get()))
     }
 }

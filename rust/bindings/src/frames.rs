@@ -5,6 +5,7 @@ use crate::{
     choices::{Choice, Threads, layouts, limit},
     errors::OrRaise,
     files::to_array,
+    job::Units,
     pending_file::PendingFile,
 };
 use flowscore_core::{
@@ -58,6 +59,19 @@ pub fn to_pairs<'py>(
     let valid = valid.as_ref().map(|valid| valid.mask("valid", &field)).transpose()?.map(|valid| valid.frame(0));
     filled::<f32>(py, &[view.grid.size.height, view.grid.size.width, 2], |out| {
         py.detach(|| copy_frame(&view, valid.as_ref(), out.as_chunks_mut().0, limit(threads))).or_raise()
+    })
+}
+
+/// A frame or a batch of ground truth as scoring its files would see it: float32 pairs, in pixels.
+#[pyfunction]
+pub fn in_pixels<'py>(gt: &Numpy<'py>, layout: Option<&Bound<PyAny>>, units: Units) -> PyResult<Bound<'py, PyAny>> {
+    let (py, array, steps) = (gt.py(), BorrowedArray::of(gt)?, units.steps());
+    let field = array.flow("gt", layouts(layout)?[1])?;
+    filled::<f32>(py, &[field.pixel_shape(), vec![2]].concat(), |out| {
+        let frames = out.as_chunks_mut().0.chunks_mut(field.size().pixels().max(1));
+        let fill =
+            |(frame, out)| Flow::copy_of(&field.frame(frame), None)?.changed(steps.clone()).copy_to(out, Some(1));
+        py.detach(|| frames.enumerate().try_for_each(fill)).or_raise()
     })
 }
 

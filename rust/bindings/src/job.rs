@@ -7,15 +7,15 @@ use crate::{
     errors::{OrRaise, exception, fault, is_a, raise},
     files::{Source, to_array},
     frames::with_frame,
-    hdf5::H5py,
+    libraries::Libraries,
     wait::{polling, watching},
 };
 use flowscore_core::{
     Progress, Result,
-    flow::{Adjust, Flow, Transform, Unpad},
+    flow::{Adjust, Flow, Step, Transform, Unpad},
     layout::buffer,
     score::{
-        frame::{Column, Files, Fill, Protocol},
+        frame::{Column, Files, Fill, Masks, Protocol, Purpose},
         run::{self, Indexed, Pick, Picked},
     },
     source,
@@ -38,6 +38,19 @@ struct Settings {
     resize: bool,
 }
 
+/// Those that bring the ground truth to pixels.
+#[derive(FromPyObject)]
+pub struct Units {
+    gt_scale: Option<[f32; 2]>,
+    gt_unknown: Option<String>,
+}
+
+impl Units {
+    pub fn steps(self) -> Vec<Step> {
+        self.gt_unknown.map(|_| Step::VoidZero).into_iter().chain(self.gt_scale.map(Step::Multiply)).collect()
+    }
+}
+
 type Members = Vec<(usize, OsString)>;
 
 /// Rows as bytes, or bad input as an exception that is returned, not raised.
@@ -56,22 +69,28 @@ impl Job {
         spec: &Spec,
         source: &Source,
         flows: Vec<Column>,
-        masks: Vec<(usize, Column)>,
-        excluded: Column,
-        settings: Settings,
-    ) -> Self {
-        let Settings { gt_decoding, pred_decoding, fill, unpad, transform, scale, resize } = settings;
+        masks: Vec<(Choice<Purpose>, usize, PyRef<Source>, Column)>,
+        settings: &Bound<PyAny>,
+    ) -> PyResult<Self> {
+        let Settings { gt_decoding, pred_decoding, fill, unpad, transform, scale, resize } = settings.extract()?;
         let transforms = transform.into_iter().map(|transform| transform.0).collect();
         let protocol = Protocol {
             spec: spec.spec.clone(),
             doubled: spec.doubled,
             gt: gt_decoding.into(),
             pred: pred_decoding.into(),
+            gt_steps: settings.extract::<Units>()?.steps(),
             fill: fill.0,
             adjust: Adjust { unpad: unpad.map(|unpad| unpad.0), transforms, scale, resize },
-            hdf5: &H5py,
+            libraries: &Libraries,
         };
-        Self(run::Job { protocol, source: source.0.clone(), files: Files { flows, masks, excluded } })
+        let masks = masks.into_iter().map(|(Choice(purpose), channels, source, members)| Masks {
+            purpose,
+            channels,
+            source: source.0.clone(),
+            members,
+        });
+        Ok(Self(run::Job { protocol, files: Files { source: source.0.clone(), flows, masks: masks.collect() } }))
     }
 
     fn score_indexed(
@@ -138,7 +157,7 @@ impl Job {
         name: OsString,
     ) -> PyResult<[Bound<'py, PyAny>; 2]> {
         let [pred, gt] = polling(py, |progress| self.0.pair(frame, &source.0, &name, progress))?;
-        let gt_place = self.0.source.place(&self.0.files.flows[0][frame]);
+        let gt_place = self.0.files.source.place(&self.0.files.flows[0][frame]);
         Ok([to_array(py, pred, &source.0.place(&name), Some(1))?, to_array(py, gt, &gt_place, Some(1))?])
     }
 }

@@ -6,8 +6,8 @@ mod choices;
 mod errors;
 mod files;
 mod frames;
-mod hdf5;
 mod job;
+mod libraries;
 mod pending_file;
 mod pictures;
 mod wait;
@@ -19,9 +19,9 @@ mod _native {
 
     #[pymodule_export]
     use crate::{
-        arrays::{Spec, epe_map, score},
+        arrays::{Spec, epe_map, score, score_with},
         files::{Facts, Source, file_pieces, file_states, list_folder},
-        frames::{pack_chunks, scored_truth, to_pairs, transformed, write},
+        frames::{in_pixels, pack_chunks, scored_truth, to_pairs, transformed, write},
         job::Job,
         pending_file::{Lock, PendingFile},
         pictures::{encode_picture, paint_errors, paint_flow, top_speed},

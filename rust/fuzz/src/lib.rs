@@ -4,20 +4,23 @@ use flowscore_core::{
     Error, Progress, Result, Size,
     format::{
         self, Decoding, ReadOptions, Role,
-        flo5::{Dataset, Hdf5},
-        png::MaskImage,
+        container::{Container, Libraries},
+        flo5::Dataset,
     },
-    kernel::mask::band_bits,
     layout::Buffer,
     source::{Blob, Slice, Source},
 };
 use libdeflater::{CompressionLvl, Compressor, crc32};
 use std::{io, path::Path};
 
-struct NoHdf5;
+struct NoLibraries;
 
-impl Hdf5 for NoHdf5 {
-    fn describe(&self, _: &Slice) -> Result<Dataset> {
+impl Libraries for NoLibraries {
+    fn open(&self, _: &Slice) -> Result<Box<dyn Container>> {
+        Err(Error::format("HDF5 and MATLAB have their own parsers"))
+    }
+
+    fn describe(&self, _: &Slice, _: &str) -> Result<Dataset> {
         Err(Error::format("HDF5 has its own parser"))
     }
 
@@ -36,8 +39,8 @@ fn buffer(data: &[u8]) -> Buffer {
 fn decode(blob: Blob) -> Option<Vec<u8>> {
     // As when the ground truth is known: larger frames would only make each try slow.
     let admit = &|_, size: Size| if size.pixels() <= 1 << 20 { Ok(()) } else { Err(Error::format("large")) };
-    let decoding = &Decoding { role: Role::Unknown, encoding: None, option: String::new(), valid: None };
-    let options = ReadOptions { decoding, place: "", hdf5: &NoHdf5, threads: 1, admit };
+    let decoding = &Decoding { role: Role::Unknown, encoding: None, option: String::new(), valid: None, array: None, array_option: String::new() };
+    let options = ReadOptions { decoding, place: "", libraries: &NoLibraries, threads: 1, admit };
     Some(format::read(blob, &options).ok()?.to_pairs().ok()?.to_vec())
 }
 
@@ -76,9 +79,7 @@ pub fn png(data: &[u8]) {
     let Some(&[_, _, _, width, _, _, _, height]) = file.get(16..24) else { return };
     let whole = Size { width: width.into(), height: height.into() };
     for size in [whole, whole.halved()] {
-        if let Ok(mask) = MaskImage::read(Blob::Memory(buffer(&file)), size, 2, true) {
-            assert!(size.bands().all(|pixels| band_bits(&mask.view(), &pixels).is_ok()));
-        }
+        drop(format::mask::read(Blob::Memory(buffer(&file)), size, 2, true));
     }
 }
 

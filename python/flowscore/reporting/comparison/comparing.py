@@ -78,7 +78,8 @@ def compare_pairs(pairs: Sequence[Pair], metrics: Words | None, top: int, seed: 
     available: dict[Subset, dict[str, Metric]] = {}
     for pair in pairs:
         available.setdefault(pair[0].subset, {}).update(_shared(pair))
-    columns = choose(available, metrics, lambda subset: (*subset.benchmark.usual, "aee", "fl_all"))
+    usual = {base.subset: (*base.usual, "aee", "fl_all") for base, _ in pairs}
+    columns = choose(available, metrics, usual.__getitem__)
     work = [
         (pair, [column for column in columns if column.subset == pair[0].subset and column.metric.key in _shared(pair)])
         for pair in pairs
@@ -105,8 +106,10 @@ def _check_alike(pair: Pair, metric: Metric) -> None:
         cause = f"only one of them has {some(odd, 3)}; score both with the same --frames"
     elif ours.rule != theirs.rule:
         cause = f"their rules are {ours.rule} and {theirs.rule}; score both with the same --rule"
+    elif ours.averaging != theirs.averaging:
+        cause = f"they average {metric.key} differently; score both with the same --averaging"
     elif ours.frames != theirs.frames:
-        cause = "their ground truth differs, or the pixels that --max-flow or --exclude-invalid left of it"
+        cause = "their ground truth differs, or the pixels that masks or --max-flow left of it"
     else:
         cause = f"the masks behind {metric.key} differ"
     raise MismatchError(f"{base.name} and {other.name} cannot be compared on {base.subset.label}: {cause}")

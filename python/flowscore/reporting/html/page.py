@@ -65,7 +65,7 @@ def report(
             *(one for one in given if isinstance(one, str)),
             *{path for one in scored for path in (one.pred, one.gt)},
         ]
-        truths = {(result.gt, result.dataset) for result in scored}
+        truths = {(result.gt, result.settings) for result in scored}
         gate = Gate(overwrite, reads, (folder for truth in truths for folder in truth_folders_at(*truth)))
         gate.check(output, _is_report)
     parts = sections(table, worst)

@@ -83,7 +83,8 @@ def build(
     given: Results, metrics: Words | None, quoted: Path | None, trained_on: TrainedOn, digits: int | None
 ) -> Grid:
     digits = None if digits is None else whole_number("digits", digits, 0, 9)
-    results, quotes = load(given), [] if quoted is None else quoted_csv.read(quoted)
+    results = load(given)
+    quotes = [] if quoted is None else quoted_csv.read(quoted, results)
     if not results and not quotes:
         raise OptionError("there is no result to show")
     trained = training(results, trained_on, (quote.method for quote in quotes))
@@ -105,12 +106,13 @@ def _columns(entries: Sequence[Entry], quotes: Sequence[Quote], metrics: Words |
     for entry in entries:
         available.setdefault(entry.subset, {}).update(entry.result.definitions)
     for quote in quotes:
-        available.setdefault(quote.subset, {})[quote.metric.key] = quote.metric
-    return choose(
-        available,
-        metrics,
-        lambda subset: (*subset.benchmark.usual, *(one.metric.key for one in quotes if one.subset == subset)),
-    )
+        available.setdefault(quote.subset, {}).setdefault(quote.metric.key, quote.metric)
+    usual: dict[Subset, dict[str, None]] = {}
+    for entry in entries:
+        usual.setdefault(entry.subset, {}).update(dict.fromkeys(entry.usual))
+    for quote in quotes:
+        usual.setdefault(quote.subset, dict.fromkeys(quote.subset.benchmark.usual))[quote.metric.key] = None
+    return choose(available, metrics, usual.__getitem__)
 
 
 def _cells(
@@ -130,7 +132,7 @@ def _cells(
             figure = metric.format(value) if digits is None else f"{value:.{digits}f}"
             cells[entry.name] = Cell(value, figure, entry.seen, entry.basis(metric), entry.official, entry.partial)
     for quote in quotes:
-        if Column(quote.subset, quote.metric) == column:
+        if (quote.subset, quote.metric.key) == (subset, metric.key):
             if quote.method in cells:
                 advice = "give the quoted one another method name"
                 raise MismatchError(f"{quote.method} has both a scored and a quoted {column.label}; {advice}")
@@ -183,7 +185,7 @@ def _notes(
         )
         notes.append(f"{PARTIAL} Partial: {some(shares, 8)}.")
     if any(cell.unlike for cell in shown):
-        notes.append(f"{UNLIKE} Other frames, ground truth or rule than the rest of its column; not ranked.")
+        notes.append(f"{UNLIKE} Other frames, ground truth, rule or averaging than the rest of its column; not ranked.")
     if any(subset.lacks_pass for subset in subsets):
         notes.append("Pass not stated: these figures may be of the clean or the final images.")
     return [printable(note) for note in notes]

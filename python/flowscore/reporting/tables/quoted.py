@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from decimal import Decimal
 from functools import lru_cache
 from typing import NamedTuple
@@ -12,6 +12,8 @@ from flowscore._util.text import in_part, some
 from flowscore.errors import FormatError, file_errors
 from flowscore.options import Path
 from flowscore.reporting.entries import Subset
+from flowscore.results.result import Result
+from flowscore.settings import Settings
 from flowscore.tallies import Metric
 
 REQUIRED = ("method", "dataset", "split", "metric", "value")
@@ -39,7 +41,29 @@ class Quote(NamedTuple):
     framework: str
 
 
-def read(path: Path) -> list[Quote]:
+class _Known:
+    """The datasets and metrics that may be quoted: the built-in ones, and those of the results beside the quotes."""
+
+    def __init__(self, results: Iterable[Result]) -> None:
+        self._datasets = {name: datasets.get(name) for name in datasets.DATASETS}
+        self._metrics = {
+            name: {one.key: one for one in dataset.metrics(Settings())} for name, dataset in self._datasets.items()
+        }
+        for result in results:
+            self._datasets.setdefault(result.dataset, result.benchmark)
+            self._metrics[result.dataset] = result.definitions | self._metrics.get(result.dataset, {})
+        self._by_name = {_plain(text): one for one in self._datasets.values() for text in (one.title, one.name)}
+        self.metric = lru_cache(maxsize=256)(
+            lambda dataset, text: _metric(dataset, list(self._metrics[dataset.name].values()), text)
+        )
+
+    def dataset(self, text: str) -> datasets.Dataset:
+        if _plain(text) not in self._by_name:
+            raise FormatError(f"the dataset must be one of {', '.join(self._datasets)}, not {text!r}")
+        return self._by_name[_plain(text)]
+
+
+def read(path: Path, results: Iterable[Result]) -> list[Quote]:
     """Raises a `FormatError` that names the line for anything that could be misread."""
     try:
         with file_errors(path), open(path, encoding="utf-8-sig", newline="") as file:
@@ -48,11 +72,12 @@ def read(path: Path) -> list[Quote]:
         raise FormatError(f'{path}: this is not UTF-8 text; save it as "CSV UTF-8"') from error
     start, delimiter, header = _header(path, lines)
     quotes: dict[tuple[str, Subset, str], Quote] = {}
+    known = _Known(results)
     for number, cells in _rows(path, lines, start, delimiter):
         if _heading(cells[0]) == header[0] and list(map(_heading, cells)) == header:
             continue
         try:
-            quote = _quote(_named(header, cells, delimiter), delimiter)
+            quote = _quote(_named(header, cells, delimiter), delimiter, known)
             first = quotes.setdefault((quote.method, quote.subset, quote.metric.key), quote)
             if Decimal(first.figure) != Decimal(quote.figure):
                 raise FormatError(f"an earlier line gives {first.figure} for the same figure of {quote.method}")
@@ -116,41 +141,39 @@ def _named(header: list[str], cells: list[str], delimiter: str) -> dict[str, str
     return {name: row.get(_plain(name), "") for name in (*REQUIRED, *OPTIONAL, "runtime_ms")}
 
 
-def _quote(row: Mapping[str, str], delimiter: str) -> Quote:
-    dataset = _dataset(row["dataset"])
-    part, metric = _metric(dataset, row["metric"])
+def _quote(row: Mapping[str, str], delimiter: str, known: _Known) -> Quote:
+    dataset = known.dataset(row["dataset"])
+    part, metric = known.metric(dataset, row["metric"])
     seen = row["value"].startswith("(") and row["value"].endswith(")")
     figure = _number("value", row["value"][1:-1] if seen else row["value"], metric.unit, delimiter)
     timed, unit, per_second = (row["runtime"], "s", 1) if row["runtime"] else (row["runtime_ms"], "ms", 1000)
     runtime = float(_number("runtime", timed, unit, delimiter)) / per_second if timed else None
     if runtime is not None and not row["framework"]:
         raise FormatError("a runtime is shown only with its framework; fill in the column framework")
-    trained_on = _trained_on(row["trained_on"], dataset)
+    trained_on = _trained_on(row["trained_on"], dataset, known)
     part, images = (part, "") if dataset.passes else ("", part)
-    subset = Subset(dataset.name, _split(dataset, row["split"]), part, images=images)
+    subset = Subset(
+        dataset.name,
+        _split(dataset, row["split"]),
+        part,
+        images=images,
+        own_title="" if dataset.name in datasets.DATASETS else dataset.title,
+    )
     return Quote(row["method"], subset, metric, figure, seen, row["source"], trained_on, runtime, row["framework"])
 
 
-def _trained_on(text: str, own: datasets.Dataset) -> list[str]:
+def _trained_on(text: str, own: datasets.Dataset, known: _Known) -> list[str]:
     """A plain yes or no is about the line's own dataset."""
     if _plain(text) in ("", "no", "false", "none", "yes", "true"):
         return [own.name] if _plain(text) in ("yes", "true") else []
     try:
-        return [_dataset(name).name for name in re.split("[,;+]", text) if name.strip()]
+        return [known.dataset(name).name for name in re.split("[,;+]", text) if name.strip()]
     except FormatError as error:
         raise FormatError(f"in the column of what the method was trained on, {error}") from error
 
 
-@lru_cache(maxsize=256)
-def _dataset(text: str) -> datasets.Dataset:
-    for dataset in map(datasets.get, datasets.DATASETS):
-        if _plain(text) in (dataset.name, _plain(dataset.title)):
-            return dataset
-    raise FormatError(f"the dataset must be one of {', '.join(datasets.DATASETS)}, not {text!r}")
-
-
 def _split(dataset: datasets.Dataset, text: str) -> str:
-    splits = {"test": "test", **(dataset.splits or {"": ""})}
+    splits = {"test": "test", **(dataset.splits or {dataset.split: dataset.split})}
     if (name := _SPLITS.get(_plain(text), _plain(text))) not in splits:
         raise FormatError(
             f"the split of {dataset.title} must be {' or '.join(n or 'empty' for n in splits)}, not {text!r}"
@@ -158,10 +181,8 @@ def _split(dataset: datasets.Dataset, text: str) -> str:
     return splits[name]
 
 
-@lru_cache(maxsize=256)
-def _metric(dataset: datasets.Dataset, text: str) -> tuple[str, Metric]:
+def _metric(dataset: datasets.Dataset, metrics: list[Metric], text: str) -> tuple[str, Metric]:
     """The pass and the metric, which may be given by its key or by the leaderboard's name for it."""
-    metrics = dataset.metrics
     names = {_plain(metric.label): metric for metric in reversed(metrics)} | {"epe": metrics[0]}
     names |= {_plain(metric.key): metric for metric in metrics}
     for part in dataset.passes or (*dataset.renderings, ""):

@@ -1,4 +1,4 @@
-//! The changes that a user may ask for in a prediction, and the size errors that suggest them.
+//! The changes that a user may ask for in flow, and the size errors that suggest them.
 
 use crate::{
     Fault, Result, Size,
@@ -109,12 +109,7 @@ impl Adjust {
             flow = flow.rearranged(Grid::upside_down);
         }
         let (steps, flow) = (self.steps(size), flow.for_one_pass()?);
-        if steps.is_empty() {
-            return Ok(flow);
-        }
-        Ok(Flow::computed(flow.size(), move |pixels, out| {
-            flow.copy_pixels(pixels, out).map(|()| steps.iter().for_each(|step| step.apply(out)))
-        }))
+        Ok(flow.changed(steps))
     }
 
     fn steps(&self, size: Size) -> Vec<Step> {
@@ -130,9 +125,23 @@ impl Adjust {
 }
 
 /// A change to each vector.
-enum Step {
+#[derive(Clone, Copy)]
+pub enum Step {
     Swap,
     Multiply([f32; 2]),
+    /// Makes (0, 0) unknown.
+    VoidZero,
+}
+
+impl Flow {
+    pub fn changed(self, steps: Vec<Step>) -> Self {
+        if steps.is_empty() {
+            return self;
+        }
+        Self::computed(self.size(), move |pixels, out| {
+            self.copy_pixels(pixels, out).map(|()| steps.iter().for_each(|step| step.apply(out)))
+        })
+    }
 }
 
 impl Step {
@@ -143,6 +152,9 @@ impl Step {
             }),
             Self::Multiply([by_u, by_v]) => vectorised!(for [u, v] in pairs {
                 (*u, *v) = (*u * by_u, *v * by_v);
+            }),
+            Self::VoidZero => vectorised!(for pair in pairs {
+                *pair = if (pair[0] == 0.0) & (pair[1] == 0.0) { [f32::NAN; 2] } else { *pair };
             }),
         }
     }

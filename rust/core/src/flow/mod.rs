@@ -4,13 +4,12 @@ mod adjust;
 pub mod fill;
 mod resize;
 
-pub use adjust::{Adjust, Transform, Unpad};
+pub use adjust::{Adjust, Step, Transform, Unpad};
 
 use crate::{
     Result, Size,
     kernel::{
-        Band, Extent, Rule,
-        mask::scored_bits,
+        Band, Bits, Extent, Rule,
         pairs::{copy_band, copy_frame, void_unknown},
         scored_truth,
     },
@@ -104,11 +103,12 @@ impl Flow {
         Self { grid: change(self.grid), ..self }
     }
 
-    /// Reads what is still on disk, for flow that will be gone through more than once.
+    /// Reads what is still on disk and computes the rest, for flow that will be gone through more than once.
     pub fn loaded(self) -> Result<Self> {
         match self.data {
             Data::Disk(slice) => Ok(Self::in_memory(slice.load()?, self.grid)),
-            _ => Ok(self),
+            Data::Computed(_) => Ok(Self::of_pairs(self.to_pairs()?, self.size())),
+            Data::Memory(_) => Ok(self),
         }
     }
 
@@ -165,16 +165,16 @@ impl Flow {
 
     /// For each pixel of this prediction, the vector of `gt` that it is scored against, or NaN. If `gt` has twice the
     /// size, that is the nearest of four.
-    pub fn scored_truth(&self, gt: &Flow, excluded: Option<View>, max_flow: Option<f32>) -> Result<Self> {
+    pub fn scored_truth(&self, gt: &Flow, valid: Option<&[Bits]>, max_flow: Option<f32>) -> Result<Self> {
         let mut pairs = Buffer::new(8 * self.size().pixels())?;
         let (pred, gt) = (self.band(&(0..self.size().pixels()))?, gt.band(&(0..gt.size().pixels()))?);
         let (pred, gt, rule) = (pred.view(), gt.view(), Rule::Paper);
         for (pixels, out) in self.size().bands().zip(pairs.values_mut().chunks_mut(BAND)) {
-            let valid = scored_bits(None, excluded, &pixels)?;
+            let valid = valid.map(|bands| &bands[pixels.start / BAND]);
             if gt.grid.size == self.size() {
-                scored_truth(&Band { pred, gt: [gt], pixels, valid: valid.as_ref(), rule, max_flow }, out);
+                scored_truth(&Band { pred, gt: [gt], pixels, valid, rule, max_flow }, out);
             } else {
-                scored_truth(&Band { pred, gt: gt.corners(), pixels, valid: valid.as_ref(), rule, max_flow }, out);
+                scored_truth(&Band { pred, gt: gt.corners(), pixels, valid, rule, max_flow }, out);
             }
         }
         Ok(Self::of_pairs(pairs, self.size()))

@@ -18,13 +18,6 @@ use crate::{
 
 pub const TAG: &[u8] = b"\x89HDF";
 
-pub trait Hdf5: Sync {
-    fn describe(&self, file: &Slice) -> Result<Dataset>;
-
-    /// Has the library itself read the dataset into `out` as float32, for files that have no [`Dataset::chunks`].
-    fn read(&self, file: &Slice, out: &mut [u8]) -> Result<()>;
-}
-
 pub struct Dataset {
     pub shape: Vec<usize>,
     /// The names of what else the file holds.
@@ -62,29 +55,33 @@ pub fn with_user_block(file: Slice) -> Result<Option<Slice>> {
 
 pub fn read(blob: Blob, _: &[u8], options: &ReadOptions, admit: Admit) -> Result<Flow> {
     let file = blob.into_slice()?;
-    let ReadOptions { hdf5, threads, decoding, .. } = *options;
-    let dataset = hdf5.describe(&file)?;
+    let ReadOptions { libraries, threads, decoding, .. } = *options;
+    let dataset = libraries.describe(&file, "flow")?;
     let beside: Vec<&str> = dataset.beside.iter().map(String::as_str).collect();
     ensure!(
         decoding.role == Role::Prediction || matches!(validity::choose(&beside, decoding, |_| true), Ok(None)),
-        "a .flo5 marks unknown flow with NaN, but this one seems to have a mask among {beside:?}; put NaN where the \
-         flow is unknown, or pass --valid none to apply no mask (valid= in Python)"
+        "a .flo5 marks unknown flow with NaN, but this one seems to have a mask among {beside:?}; pass --valid NAME \
+         to apply it, or --valid none to apply no mask (valid= in Python)"
     );
     let [height, width, 2] = dataset.shape[..] else {
         return Err(Error::format(format!("the dataset has shape {}, but flow is (H, W, 2)", tuple(&dataset.shape))));
     };
     let size = Size::claimed(width as u64, height as u64)?;
     admit(size)?;
-    let fitting =
-        |chunks: &Chunks| chunks.shape.iter().zip([height, width, 2]).all(|(len, most)| (1..=most).contains(len));
-    match dataset.chunks.filter(fitting) {
-        Some(chunks) => assemble(&file, size, chunks, threads),
-        None => {
-            let mut pairs = Buffer::new(8 * size.pixels())?;
-            hdf5.read(&file, &mut pairs)?;
-            Ok(Flow::of_pairs(pairs, size))
-        }
+    if let Some(flow) = inflated(&file, dataset, threads, &|_| Ok(()))? {
+        return Ok(flow);
     }
+    let mut pairs = Buffer::new(8 * size.pixels())?;
+    libraries.read(&file, &mut pairs)?;
+    Ok(Flow::of_pairs(pairs, size))
+}
+
+/// A dataset of any HDF5 file, if it is (H, W, 2) in chunks that can be inflated here.
+pub fn inflated(file: &Slice, dataset: Dataset, threads: usize, admit: Admit) -> Result<Option<Flow>> {
+    let (&[height, width, 2], Some(chunks)) = (&dataset.shape[..], dataset.chunks) else { return Ok(None) };
+    let size = Size::claimed(width as u64, height as u64)?;
+    let fits = chunks.shape.iter().zip([height, width, 2]).all(|(len, most)| (1..=most).contains(len));
+    fits.then(|| admit(size).and_then(|()| assemble(file, size, chunks, threads))).transpose()
 }
 
 /// The frame is planar if a chunk holds one channel and interleaved if it holds both, so rows are copied whole.

@@ -1,8 +1,10 @@
 //! From bytes to flow and back. A file is known by its first bytes, not by its name.
 
+pub mod container;
 mod flo;
 pub mod flo5;
 pub mod image;
+pub mod mask;
 mod npy;
 mod npz;
 mod pfm;
@@ -34,7 +36,7 @@ pub struct Format {
     /// What a file may start with.
     tags: &'static [&'static [u8]],
     read: fn(Blob, &[u8], &ReadOptions, Admit) -> Result<Flow>,
-    /// Returns the number of pixels that were clamped. None for HDF5, which is written by its own library.
+    /// Returns the number of pixels that were clamped. None for the formats that are left to their own libraries.
     pub write: Option<Writer>,
     /// The least that a written file holds for each pixel.
     least_bytes: u64,
@@ -45,18 +47,25 @@ pub struct Format {
 type Writer = fn(&mut dyn Write, &View, WriteOptions) -> Result<u64>;
 
 #[rustfmt::skip]
-pub static FORMATS: [Format; 6] = [
+pub static FORMATS: [Format; 9] = [
     Format { name: "flo", tags: &[b"PIEH"], read: flo::read, write: Some(flo::write), least_bytes: 8, is_non_flow: None },
     Format { name: "png", tags: &[b"\x89PNG"], read: png::read, write: Some(png::write), least_bytes: 0, is_non_flow: Some(png::is_non_flow) },
     Format { name: "pfm", tags: &[b"PF", b"Pf"], read: pfm::read, write: Some(pfm::write), least_bytes: 12, is_non_flow: Some(pfm::has_one_channel) },
     Format { name: "npy", tags: &[b"\x93NUMPY"], read: npy::read, write: Some(npy::write), least_bytes: 8, is_non_flow: Some(npy::is_non_flow) },
     Format { name: "npz", tags: &[b"PK"], read: npz::read, write: Some(npz::write), least_bytes: 8, is_non_flow: None },
     Format { name: "flo5", tags: &[flo5::TAG], read: flo5::read, write: None, least_bytes: 0, is_non_flow: None },
+    Format { name: "h5", tags: &[], read: container::read_foreign, write: None, least_bytes: 0, is_non_flow: None },
+    Format { name: "hdf5", tags: &[], read: container::read_foreign, write: None, least_bytes: 0, is_non_flow: None },
+    Format { name: "mat", tags: &[b"MATLAB"], read: container::read_foreign, write: None, least_bytes: 0, is_non_flow: None },
 ];
 
 impl Format {
     fn tagged(head: &[u8]) -> Option<&'static Self> {
         FORMATS.iter().find(|format| format.tags.iter().any(|tag| head.starts_with(tag)))
+    }
+
+    fn named(name: &str) -> &'static Self {
+        FORMATS.iter().find(|format| format.name == name).expect("it is in the table")
     }
 
     /// Why a file that has no tag is not flow.
@@ -73,7 +82,7 @@ impl Format {
             _ => {
                 let start = head[..head.len().min(4)].escape_ascii();
                 format!(
-                    "not a flow file: it starts with \"{start}\", not with the tag of .flo (\"PIEH\"), PNG, PFM, .npy, .npz or .flo5"
+                    "not a flow file: it starts with \"{start}\", not with the tag of .flo (\"PIEH\"), PNG, PFM, .npy, .npz, HDF5 or MATLAB"
                 )
             }
         })
@@ -99,6 +108,10 @@ pub struct Decoding {
     pub option: String,
     /// The array in a container that marks the known pixels, or [`validity::NONE`]. By default its name tells.
     pub valid: Option<String>,
+    /// The array in a container that holds the flow, or two planes with a comma between them.
+    pub array: Option<String>,
+    /// How the caller names that, like `option`.
+    pub array_option: String,
 }
 
 /// How to read one file.
@@ -107,7 +120,7 @@ pub struct ReadOptions<'a> {
     pub decoding: &'a Decoding,
     /// The file's path, which may tell what the bytes do not.
     pub place: &'a str,
-    pub hdf5: &'a dyn flo5::Hdf5,
+    pub libraries: &'a dyn container::Libraries,
     /// For formats whose parts can be inflated side by side.
     pub threads: usize,
     /// Sees the size in the header, and may refuse the file before memory is taken for it.
@@ -116,21 +129,35 @@ pub struct ReadOptions<'a> {
 
 pub fn read(mut blob: Blob, options: &ReadOptions) -> Result<Flow> {
     let (head, decoding) = (blob.head()?, options.decoding);
-    let format = match Format::tagged(&head) {
+    let is_named = |extension| options.place.to_lowercase().ends_with(extension);
+    let mut format = match Format::tagged(&head) {
         Some(format) => format,
-        None if options.place.to_lowercase().ends_with(".flo5") => {
+        None if [".flo5", ".h5", ".hdf5"].into_iter().any(is_named) => {
             blob = Blob::Plain(flo5::with_user_block(blob.into_slice()?)?.ok_or_else(|| Format::refusal(&head))?);
-            Format::tagged(flo5::TAG).expect("it is in the table")
+            Format::named("flo5")
         }
+        // Other programs write their own name into the header, and version 4 has none.
+        None if is_named(".mat") && !head.is_empty() => Format::named("mat"),
         None => return Err(Format::refusal(&head)),
     };
-    if let Some(name) = decoding.valid.as_ref().filter(|name| *name != validity::NONE) {
-        ensure!(format.name == "npz", "--valid names the array {name:?} of an .npz, but this is a .{}", format.name);
+    let valid = decoding.valid.as_ref().filter(|name| *name != validity::NONE);
+    if format.name == "flo5"
+        && (decoding.array.is_some() || valid.is_some() || [".h5", ".hdf5", ".mat"].into_iter().any(is_named))
+    {
+        format = Format::named("h5");
+    }
+    if let Some(name) = decoding.array.as_ref().or(valid) {
+        ensure!(
+            matches!(format.name, "npz" | "h5" | "mat"),
+            "the array {name:?} was asked for, but this is a .{}, and only .npz, HDF5 and MATLAB files name their arrays{}",
+            format.name,
+            if decoding.array.is_none() { "; masks in files take a pattern, such as 'masks/{frame}.png'" } else { "" }
+        );
     }
     (format.read)(blob, &head, options, &|size| (options.admit)(format, size))
 }
 
-type Admit<'a> = &'a dyn Fn(Size) -> Result<()>;
+pub type Admit<'a> = &'a dyn Fn(Size) -> Result<()>;
 
 /// Whether a file is one of those that tools save beside their flow: a picture, a disparity map or a mask.
 pub fn is_non_flow(head: &[u8]) -> bool {

@@ -1,21 +1,22 @@
 //! NumPy's `.npy`. Only the header's three plain values are read; nothing is evaluated or unpickled.
 
-use super::{Admit, ReadOptions, WriteOptions, after_header, all_in_channel, check_length, write_pairs};
+use super::{Admit, ReadOptions, WriteOptions, after_header, all_in_channel, check_length, swap_bytes, write_pairs};
 use crate::{
     Error, Result, Size,
     error::ensure,
     flow::Flow,
-    layout::{Grid, Sample, View, tuple},
+    kernel::vectorised,
+    layout::{Buffer, Grid, Sample, View, tuple},
     source::Blob,
 };
 use std::io::Write;
 
 pub struct Header {
     /// The number of bytes before the values.
-    pub len: usize,
+    len: usize,
     descr: String,
     fortran_order: bool,
-    shape: Vec<usize>,
+    pub shape: Vec<usize>,
 }
 
 impl Header {
@@ -42,7 +43,7 @@ impl Header {
         })
     }
 
-    pub fn is_big_endian(&self) -> bool {
+    fn is_big_endian(&self) -> bool {
         self.descr.starts_with('>')
     }
 
@@ -58,16 +59,27 @@ impl Header {
             "O" => Err(Error::format(
                 "the array holds pickled objects, which are never unpickled; save a plain float array",
             )),
-            _ => Err(self.not_floats()),
+            _ => Err(self.not_numbers()),
         }
     }
 
-    fn not_floats(&self) -> Error {
-        Error::format(format!("the array's type is {:?}, but flow is float16, float32 or float64", self.descr))
+    fn not_numbers(&self) -> Error {
+        let descr = &self.descr;
+        Error::format(format!("the array's type is {descr:?}, but flow is float16, float32, float64 or whole numbers"))
     }
 
-    pub fn floats(&self) -> Result<Sample> {
-        self.sample().and_then(|sample| if let Sample::Whole(_) = sample { Err(self.not_floats()) } else { Ok(sample) })
+    /// Whether the values are booleans, or bytes as pictures have them.
+    fn is_8_bit(&self) -> bool {
+        self.descr.ends_with("b1") || self.descr.ends_with("u1")
+    }
+
+    /// The values of a file, in the machine's byte order. `grid` counts from the first of them.
+    fn load(self, blob: Blob, grid: Grid) -> Result<Values> {
+        let mut bytes = blob.load()?;
+        if self.is_big_endian() && grid.sample.bytes() > 1 {
+            swap_bytes(&mut bytes[self.len..], grid.sample.bytes());
+        }
+        Ok(Values { bytes, grid: grid.moved(self.len as isize), header: self })
     }
 
     /// Length and stride of each axis, without leading axes of length 1 beyond `rank` axes.
@@ -94,30 +106,67 @@ impl Header {
         check_length(file_len, (self.len + size.pixels() * channel.0 * sample.bytes()) as u64, size)?;
         Ok(Grid { sample, size, origin: 0, row: rows.1, column: columns.1, channel: channel.1 })
     }
+}
 
-    /// The grid of an array with one value for each pixel.
-    pub fn plane(&self, file_len: u64) -> Result<Grid> {
-        match self.axes(2)?[..] {
-            [rows, columns] | [rows, columns, (1, _)] => self.grid(rows, columns, (1, 0), file_len),
-            _ => Err(Error::format(format!("an array has shape {}, where (H, W) is needed", tuple(&self.shape)))),
+/// An array that has been read.
+pub struct Values {
+    pub bytes: Buffer,
+    pub grid: Grid,
+    header: Header,
+}
+
+impl Values {
+    /// As they are, or whole numbers as float32.
+    pub fn floats(self) -> Result<(Buffer, Grid)> {
+        let Self { bytes, grid, header } = self;
+        let Sample::Whole(width) = grid.sample else { return Ok((bytes, grid)) };
+        ensure!(!header.is_8_bit(), "the array's type is {:?}: it is a mask, or flow saved as a picture", header.descr);
+        let values = &bytes[header.len..];
+        let mut floats = Buffer::new(values.len() / width * 4)?;
+        macro_rules! convert {
+            ($whole:ty) => {
+                vectorised!(for (float, value) in floats.values_mut::<f32>().iter_mut().zip(values.as_chunks().0) {
+                    *float = <$whole>::from_le_bytes(*value) as f32;
+                })
+            };
         }
+        match (header.descr.contains('i'), width) {
+            (_, 1) => convert!(i8),
+            (true, 2) => convert!(i16),
+            (true, 4) => convert!(i32),
+            (true, _) => convert!(i64),
+            (false, 2) => convert!(u16),
+            (false, 4) => convert!(u32),
+            (false, _) => convert!(u64),
+        }
+        let [row, column, channel] = [grid.row, grid.column, grid.channel].map(|stride| stride / width as isize * 4);
+        Ok((floats, Grid { sample: Sample::F32, origin: 0, row, column, channel, ..grid }))
     }
 }
 
+/// Reads an array with one value for each pixel.
+pub fn read_plane(mut blob: Blob, admit: Admit) -> Result<Values> {
+    let header = Header::parse(&blob.head()?)?;
+    let ([rows, columns] | [rows, columns, (1, _)]) = header.axes(2)?[..] else {
+        return Err(Error::format(format!("an array has shape {}, where (H, W) is needed", tuple(&header.shape))));
+    };
+    let grid = header.grid(rows, columns, (1, 0), blob.size())?;
+    admit(grid.size)?;
+    header.load(blob, grid)
+}
+
 pub fn is_non_flow(head: &[u8]) -> bool {
-    Header::parse(head).is_ok_and(|header| {
-        matches!(header.shape[..], [_, _] | [(3..), _, 1] | [1, _, (4..)])
-            || header.sample().is_ok_and(|one| one == Sample::Whole(1))
-    })
+    Header::parse(head)
+        .is_ok_and(|header| matches!(header.shape[..], [_, _] | [(3..), _, 1] | [1, _, (4..)]) || header.is_8_bit())
 }
 
 pub fn read(blob: Blob, head: &[u8], _: &ReadOptions, admit: Admit) -> Result<Flow> {
     let header = Header::parse(head)?;
-    header.floats()?;
+    let whole = matches!(header.sample()?, Sample::Whole(_));
     let shape = tuple(&header.shape);
     let (rows, columns, channel) = match header.axes(3)?[..] {
         [rows, columns, channel @ (2, _)] | [channel @ (2, _), rows, columns] => (rows, columns, channel),
-        [rows, columns, channel @ (3, _)] => (rows, columns, channel),
+        [rows, columns, channel @ (3, _)] if !whole => (rows, columns, channel),
         [(frames, _), _, _, (2, _)] | [(frames, _), (2, _), _, _] => {
             let advice = "save one file for each, or load it with NumPy and pass it to flowscore.score";
             return Err(Error::format(format!("shape {shape} is a stack of {frames} frames; {advice}")));
@@ -126,6 +175,9 @@ pub fn read(blob: Blob, head: &[u8], _: &ReadOptions, admit: Admit) -> Result<Fl
     };
     let grid = header.grid(rows, columns, channel, blob.size())?;
     admit(grid.size)?;
+    if whole {
+        return header.load(blob, grid)?.floats().map(|(floats, grid)| Flow::in_memory(floats, grid));
+    }
     let flow = after_header(blob, header.len, grid, header.is_big_endian())?;
     if channel.0 == 2 {
         return Ok(flow);

@@ -25,7 +25,7 @@ enum Meaning {
 }
 
 fn meaning(name: &str) -> Meaning {
-    let name = name.to_lowercase().replace("mask", "_mask");
+    let name = name.rsplit('.').next().unwrap_or(name).to_lowercase().replace("mask", "_mask");
     let words: Vec<&str> = name.split(|c: char| !c.is_alphanumeric()).filter(|word| !FILLERS.contains(word)).collect();
     match words[..] {
         ["valid" | "valids" | "validity" | "isvalid" | "known"] => Meaning::Sure(Marks::Valid),

@@ -47,10 +47,36 @@ impl<'a> Pair<'a> {
             let band = self.band(frame, pixels, [self.gt.frame(frame)], valid.as_ref(), rule);
             Ok(if self.is_double() { compare::<f64>(&band) } else { compare::<f32>(&band) })
         };
+        self.total(work, |sums| sums, progress)
+    }
+
+    /// The same, and the number of errors above each threshold.
+    pub fn score_with(&self, rule: Rule, thresholds: &[f64], progress: &Progress) -> Result<(Sums, Vec<f64>)> {
+        let spec =
+            Spec { thresholds: thresholds.iter().map(|limit| (String::new(), *limit)).collect(), ..Spec::of(rule) };
+        let work = |(frame, pixels): (usize, Range<usize>)| {
+            let valid = self.valid_bits(frame, &pixels)?;
+            self.tally_band(&spec, &self.band(frame, pixels, [self.gt.frame(frame)], valid.as_ref(), rule), &[])
+        };
+        let mut above = vec![0.0; thresholds.len()];
+        let take = |tally: Tally| {
+            above.iter_mut().zip(tally.above).for_each(|(sum, more)| *sum += more);
+            tally.sums
+        };
+        Ok((self.total(work, take, progress)?, above))
+    }
+
+    /// Does `work` on every band, and adds up the sums that `take` finds in its results.
+    fn total<R: Send>(
+        &self,
+        work: impl Fn((usize, Range<usize>)) -> Result<R> + Sync,
+        mut take: impl FnMut(R) -> Sums,
+        progress: &Progress,
+    ) -> Result<Sums> {
         // What adding frames loses to rounding is kept, so the total is that of an exact sum of their tallies.
         let (mut total, mut frame, mut lost) = (Sums::default(), Sums::default(), 0.0);
-        self.in_batches(self.units(), work, progress, |sums, ends_frame| {
-            frame.add(&sums);
+        self.in_batches(self.units(), work, progress, |result, ends_frame| {
+            frame.add(&take(result));
             if ends_frame {
                 let (larger, smaller) = (total.error.max(frame.error), total.error.min(frame.error));
                 total.add(&std::mem::take(&mut frame));

@@ -2,19 +2,19 @@
 
 use crate::{
     Fault, Progress, Result, Size,
-    flow::{Adjust, Flow, fill::filled},
-    format::{self, Decoding, ReadOptions, flo5::Hdf5, png::MaskImage},
-    kernel::{
-        Band,
-        mask::{band_bits, scored_bits},
-    },
+    flow::{Adjust, Flow, Step, fill::filled},
+    format::{self, Decoding, ReadOptions, container::Libraries, mask::Mask},
+    kernel::{Band, Bits},
     layout::{BAND, View},
     parallel::pool,
     score::{
         tallier::Tallier,
         tally::{Spec, Tally},
     },
-    source::{Blob, Source, waiting::Fetched},
+    source::{
+        Blob, Source,
+        waiting::{Fetched, Member},
+    },
 };
 use std::{
     ffi::OsString,
@@ -38,22 +38,39 @@ pub struct Protocol {
     pub doubled: bool,
     pub gt: Decoding,
     pub pred: Decoding,
+    /// Bring the ground truth to pixels, with NaN where it is unknown.
+    pub gt_steps: Vec<Step>,
     pub fill: Fill,
     pub adjust: Adjust,
-    pub hdf5: &'static dyn Hdf5,
+    pub libraries: &'static dyn Libraries,
 }
 
 /// A member for each frame.
 pub type Column = Vec<OsString>;
 
+/// What a mask's pixels are.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Purpose {
+    /// The next of [`Spec::masks`].
+    Region,
+    Valid,
+    Invalid,
+}
+
+pub struct Masks {
+    pub purpose: Purpose,
+    /// How many of a PNG's colour channels count.
+    pub channels: usize,
+    pub source: Arc<Source>,
+    pub members: Column,
+}
+
 /// The members that hold a ground truth.
 pub struct Files {
+    pub source: Arc<Source>,
     /// The flow, then any other version of it that is scored too. Each adds [`Spec::columns`] to a frame's row.
     pub flows: Vec<Column>,
-    /// The spec's masks, each with how many of its colour channels count.
-    pub masks: Vec<(usize, Column)>,
-    /// Masks of pixels to leave out. May be empty.
-    pub excluded: Column,
+    pub masks: Vec<Masks>,
 }
 
 impl Files {
@@ -61,9 +78,10 @@ impl Files {
         self.flows[0].len()
     }
 
-    pub fn of_frame(&self, frame: usize) -> impl Iterator<Item = &OsString> {
-        let masks = self.masks.iter().map(|(_, column)| column);
-        self.flows.iter().chain(masks).chain([&self.excluded]).filter_map(move |column| column.get(frame))
+    pub fn of_frame(&self, frame: usize) -> impl Iterator<Item = Member<'_>> {
+        let masks = self.masks.iter().map(|masks| (&masks.source, &masks.members));
+        let columns = self.flows.iter().map(|column| (&self.source, column)).chain(masks);
+        columns.map(move |(source, column)| (source, column[frame].as_os_str()))
     }
 }
 
@@ -88,8 +106,9 @@ pub struct Truth<'a> {
     /// The size that predictions must have.
     size: Size,
     flows: Vec<Named>,
-    masks: Vec<MaskImage>,
-    excluded: Option<MaskImage>,
+    regions: Vec<Mask>,
+    /// The pixels that no mask leaves out, if there is such a mask.
+    valid: Option<Mask>,
     /// After [`Self::keep`]: for each band, a tallier for each of `flows`.
     kept: Vec<OnceLock<Result<Vec<Tallier<'a>>>>>,
 }
@@ -98,32 +117,39 @@ impl<'a> Truth<'a> {
     /// Up to `threads` work on its bands.
     pub fn open(
         protocol: &'a Protocol,
-        source: &Arc<Source>,
         files: &Files,
         frame: usize,
         fetched: &Fetched,
         threads: usize,
         progress: &'a Progress,
     ) -> Result<Self> {
-        let mut flows: Vec<Named> = Vec::with_capacity(files.flows.len());
+        let (mut flows, source) = (Vec::<Named>::with_capacity(files.flows.len()), &files.source);
         for name in files.flows.iter().map(|column| &column[frame]) {
             let (admit, place) = (&|_, size| protocol.admit_truth(size, flows.first()), source.place(name));
-            let options = ReadOptions { decoding: &protocol.gt, place: &place, hdf5: protocol.hdf5, threads, admit };
+            let options =
+                ReadOptions { decoding: &protocol.gt, place: &place, libraries: protocol.libraries, threads, admit };
             let flow = source.with(name, fetched.open((source, name)), progress, |blob| {
-                format::read(blob, &options).and_then(if protocol.doubled { Flow::loaded } else { Flow::for_one_pass })
+                let flow = format::read(blob, &options)?.for_one_pass()?.changed(protocol.gt_steps.clone());
+                if protocol.doubled { flow.loaded() } else { Ok(flow) }
             })?;
             flows.push(Named { flow, place });
         }
         let size = if protocol.doubled { flows[0].flow.size().halved() } else { flows[0].flow.size() };
-        let mask = |name: &OsString, channels| {
-            source.with(name, fetched.open((source, name)), progress, |blob| {
-                MaskImage::read(blob, size, channels, protocol.doubled)
-            })
-        };
-        let masks = files.masks.iter().map(|(channels, column)| mask(&column[frame], *channels));
-        let excluded = files.excluded.get(frame).map(|name| mask(name, 3)).transpose()?;
-        let kept = Vec::new();
-        Ok(Self { protocol, progress, threads, size, flows, masks: masks.collect::<Result<_>>()?, excluded, kept })
+        let (mut regions, mut valid) = (Vec::new(), None::<Mask>);
+        for Masks { purpose, channels, source, members } in &files.masks {
+            let name = &members[frame];
+            let mask = source.with(name, fetched.open((source, name)), progress, |blob| {
+                format::mask::read(blob, size, *channels, protocol.doubled)
+            })?;
+            if *purpose == Purpose::Region {
+                regions.push(mask);
+                continue;
+            }
+            let kept = valid.get_or_insert_with(|| vec![[u16::MAX; BAND / 16]; mask.len()]).as_flattened_mut();
+            let flip = if *purpose == Purpose::Valid { 0 } else { u16::MAX };
+            kept.iter_mut().zip(mask.as_flattened()).for_each(|(kept, bits)| *kept &= bits ^ flip);
+        }
+        Ok(Self { protocol, progress, threads, size, flows, regions, valid, kept: Vec::new() })
     }
 
     /// Holds the flow, and what is worked out from it, in memory for several calls of [`Self::score`].
@@ -135,9 +161,10 @@ impl<'a> Truth<'a> {
 
     /// Opens a prediction for this frame. Its size is checked before its pixels are read.
     pub fn prediction(&self, blob: Blob, place: String) -> Result<Named> {
-        let Protocol { adjust, pred, hdf5, .. } = self.protocol;
+        let Protocol { adjust, pred, libraries, .. } = self.protocol;
         let admit = &|_, size| adjust.admit(size, self.size);
-        let options = ReadOptions { decoding: pred, place: &place, hdf5: *hdf5, threads: self.threads, admit };
+        let options =
+            ReadOptions { decoding: pred, place: &place, libraries: *libraries, threads: self.threads, admit };
         match format::read(blob, &options) {
             Ok(flow) => Ok(Named { flow, place }),
             Err(error) => Err(error.at(place)),
@@ -154,11 +181,7 @@ impl<'a> Truth<'a> {
     pub fn pair(&self, pred: Named) -> Result<[Flow; 2]> {
         let (Named { flow, .. }, fillable) = self.adjusted(pred)?;
         let pred = if fillable { filled(&flow)? } else { flow };
-        let truth = pred.scored_truth(
-            &self.flows[0].flow,
-            self.excluded.as_ref().map(MaskImage::view),
-            self.protocol.spec.max_flow,
-        )?;
+        let truth = pred.scored_truth(&self.flows[0].flow, self.valid.as_deref(), self.protocol.spec.max_flow)?;
         Ok([pred, truth])
     }
 
@@ -235,16 +258,9 @@ impl<'a> Truth<'a> {
     ) -> Result<Vec<Result<Vec<Tally>>>> {
         let spec @ &Spec { rule, max_flow, .. } = &self.protocol.spec;
         let prepare = || {
-            let masks = self.masks.iter().map(|mask| band_bits(&mask.view(), pixels)).collect::<Result<Vec<_>>>()?;
-            let valid = scored_bits(None, self.excluded.as_ref().map(MaskImage::view), pixels)?;
-            let band = |gt: &[_; N]| Band {
-                pred: gt[0],
-                gt: *gt,
-                pixels: pixels.clone(),
-                valid: valid.as_ref(),
-                rule,
-                max_flow,
-            };
+            let masks: Vec<Bits> = self.regions.iter().map(|mask| mask[pixels.start / BAND]).collect();
+            let valid = self.valid.as_ref().map(|mask| &mask[pixels.start / BAND]);
+            let band = |gt: &[_; N]| Band { pred: gt[0], gt: *gt, pixels: pixels.clone(), valid, rule, max_flow };
             truths.iter().map(|gt| Tallier::new::<f32, N>(spec, &band(gt), &masks)).collect()
         };
         let once = OnceLock::new();

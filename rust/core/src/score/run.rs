@@ -31,7 +31,6 @@ const MAX_QUEUED: usize = 2;
 /// A ground truth, and how to score against it.
 pub struct Job {
     pub protocol: Protocol,
-    pub source: Arc<Source>,
     pub files: Files,
 }
 
@@ -72,16 +71,12 @@ impl Job {
         threads: usize,
         progress: &'a Progress,
     ) -> Result<Truth<'a>> {
-        Truth::open(&self.protocol, &self.source, &self.files, frame, fetched, threads, progress)
+        Truth::open(&self.protocol, &self.files, frame, fetched, threads, progress)
     }
 
     /// For one prediction, on one thread.
     fn truth_alone<'a>(&'a self, frame: usize, progress: &'a Progress) -> Result<Truth<'a>> {
         self.truth(frame, &Fetcher::default().fetch(Vec::new), 1, progress)
-    }
-
-    fn truth_members(&self, frame: usize) -> impl Iterator<Item = Member<'_>> {
-        self.files.of_frame(frame).map(|name| (&self.source, name.as_os_str()))
     }
 
     /// One prediction as it would be scored, and its ground truth.
@@ -107,7 +102,7 @@ impl Job {
         let outcomes: Vec<_> = runs.iter().map(|_| Mutex::new(RunRows { rows: Vec::new(), failure: None })).collect();
         let members = |frame| {
             let preds = runs.iter().filter_map(|run| Some(run.member(run.position(frame)?)));
-            self.truth_members(frame).chain(preds).collect()
+            self.files.of_frame(frame).chain(preds).collect()
         };
         // With fewer frames than threads, the others share in the frames' bands.
         let (frames, together) =
@@ -197,7 +192,7 @@ impl Job {
                 let scanned = archive.scan(progress, |name, mut blob| {
                     let head = blob.as_mut().map_or(Ok(Vec::new()), Blob::head)?;
                     let Some(frame) = pick(name, is_non_flow(&head))? else { return Ok(true) };
-                    let frame = (frame, fetcher.fetch(|| self.truth_members(frame).collect()));
+                    let frame = (frame, fetcher.fetch(|| self.files.of_frame(frame).collect()));
                     match blob {
                         Err(error) => report(stream, name.into(), Err(error.at(archive.place(name)))),
                         Ok(blob) if blob.size() > MAX_QUEUED_BYTES => score(stream, name.into(), frame, blob),

@@ -65,7 +65,7 @@ impl<'a> Tallier<'a> {
             tally.first_hole = (0..band.pixels.len()).find(is_hole).map(|pixel| band.pixels.start + pixel);
             tally.holes = count_above(errors, f32::INFINITY.into());
         }
-        tally.above = thresholds.iter().map(|limit| count_above(errors, (*limit).into()) as f64).collect();
+        tally.above = thresholds.iter().map(|(_, limit)| count_above(errors, T::nearest(*limit)) as f64).collect();
         if *statistics {
             tally.errors = picked(errors, scored);
         }
@@ -102,10 +102,20 @@ impl<'a> Tallier<'a> {
                 outliers: unmarked(0, wanted.outliers),
                 bad_1px: unmarked(1, wanted.bad_1px),
                 wauc: 0.0,
+                checksum: if wanted.checksum { checksum(&bits[..words], band.pixels.start) } else { 0.0 },
             }
         });
         Tally { sums, truth_sums: self.truth.sums, regions: regions.collect(), ..Tally::default() }
     }
+}
+
+/// Of the bits from the pixel `start` on. A frame's checksums add up exactly in float64.
+fn checksum(bits: &[u16], start: usize) -> f64 {
+    let words = bits.as_chunks::<4>().0.iter().map(|word| bytemuck::cast::<_, u64>(*word));
+    let mix = |(word, place): (u64, u64)| {
+        (word ^ word >> 32).wrapping_mul((2 * place + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15)) >> 32
+    };
+    words.zip(start as u64..).map(mix).sum::<u64>() as f64
 }
 
 fn picked<T: Real>(values: &[T], bits: &Bits) -> Vec<f32> {

@@ -11,8 +11,8 @@ use std::{fmt::Arguments, iter::repeat};
 pub struct Spec {
     pub rule: Rule,
     pub max_flow: Option<f32>,
-    /// More limits to count errors above.
-    pub thresholds: Vec<f32>,
+    /// More limits to count errors above, each with the name of its column.
+    pub thresholds: Vec<(String, f64)>,
     /// The names of masks. Each gives two regions: its own pixels, and the others.
     pub masks: Vec<String>,
     /// Whether the three speed bins are regions too.
@@ -25,14 +25,22 @@ pub struct Spec {
 }
 
 /// What to count in each region, besides its pixels.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct PerRegion {
     pub error: bool,
     pub outliers: bool,
     pub bad_1px: bool,
+    /// A checksum of its pixels, which tells it from another region of the same size.
+    pub checksum: bool,
 }
 
 impl Spec {
+    /// Nothing besides the sums.
+    pub fn of(rule: Rule) -> Self {
+        let (thresholds, masks, per_region) = Default::default();
+        Self { rule, max_flow: None, thresholds, masks, speeds: false, statistics: false, wauc: false, per_region }
+    }
+
     /// The regions' names, each in two parts.
     pub fn regions(&self) -> impl Iterator<Item = [&str; 2]> {
         let speeds = ["s0_10", "s10_40", "s40_plus"].map(|bin| ["", bin]).into_iter().filter(|_| self.speeds);
@@ -72,6 +80,7 @@ pub struct Region {
     pub outliers: f64,
     pub bad_1px: f64,
     pub wauc: f64,
+    pub checksum: f64,
 }
 
 impl Tally {
@@ -84,9 +93,12 @@ impl Tally {
         self.above.resize(next.above.len(), 0.0);
         self.above.iter_mut().zip(next.above).for_each(|(sum, more)| *sum += more);
         self.regions.resize(next.regions.len(), Region::default());
-        for (sum, Region { pixels, error, outliers, bad_1px, wauc }) in self.regions.iter_mut().zip(next.regions) {
+        for (sum, Region { pixels, error, outliers, bad_1px, wauc, checksum }) in
+            self.regions.iter_mut().zip(next.regions)
+        {
             (sum.pixels, sum.error, sum.wauc) = (sum.pixels + pixels, sum.error + error, sum.wauc + wauc);
             (sum.outliers, sum.bad_1px) = (sum.outliers + outliers, sum.bad_1px + bad_1px);
+            sum.checksum += checksum;
         }
         self.errors.append(&mut next.errors);
     }
@@ -108,14 +120,15 @@ impl Tally {
         columns!("width": size.width, "height": size.height, "pixels": pixels, "error": error, "outliers": outliers);
         columns!("bad_1px": bad[0], "bad_3px": bad[1], "bad_5px": bad[2], "holes": self.holes);
         columns!("gt_u": u, "gt_v": v, "gt_speed": speed);
-        for (limit, count) in spec.thresholds.iter().zip(self.above.into_iter().chain(repeat(0.0))) {
-            columns!("bad_{limit}px": count);
+        for ((name, _), count) in spec.thresholds.iter().zip(self.above.into_iter().chain(repeat(0.0))) {
+            columns!("{name}": count);
         }
         let regions = || spec.regions().zip(self.regions.iter().copied().chain(repeat(Region::default())));
         for ([side, name], sums) in regions() {
             columns!("{side}{name}.pixels": sums.pixels, "{side}{name}.error": sums.error => spec.per_region.error);
             columns!("{side}{name}.outliers": sums.outliers => spec.per_region.outliers);
             columns!("{side}{name}.bad_1px": sums.bad_1px => spec.per_region.bad_1px);
+            columns!("{side}{name}.checksum": sums.checksum => spec.per_region.checksum && side == "in.");
         }
         if spec.wauc {
             columns!("wauc": self.wauc);

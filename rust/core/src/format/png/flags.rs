@@ -1,37 +1,24 @@
-//! Masks from PNGs of any kind.
+//! A PNG of any kind, as a flag for each pixel.
 
 use super::decode::{Header, Raster};
 use crate::{
-    Fault, Result, Size,
+    Result, Size,
+    format::Admit,
     kernel::vectorised,
-    layout::{Buffer, Grid, Sample, View},
+    layout::{Buffer, Grid, Sample},
     source::Blob,
 };
 
-/// A mask with one byte for each pixel.
-pub struct MaskImage {
-    bytes: Buffer,
-    grid: Grid,
-}
-
-impl MaskImage {
-    /// Reads a PNG of any kind as a mask of `size`. A pixel is set if any of its first `channels` colours is not zero.
-    /// With `may_halve` the PNG may have twice the size; two set pixels of four then set one.
-    pub fn read(mut blob: Blob, size: Size, channels: usize, may_halve: bool) -> Result<Self> {
-        let header = Header::parse(&blob.head()?)?;
-        let halve = may_halve && header.size == size.doubled();
-        if header.size != size && !halve {
-            return Err(Fault::Shape(format!("the mask is {}, but its flow is {size}", header.size)).into());
-        }
-        let raster = header.decode(blob, true)?;
-        let raster = if raster.pixel == 1 { raster } else { any_colour(&raster, channels)? };
-        let raster = if halve { halved(&raster)? } else { raster };
-        Ok(Self { grid: raster.grid(Sample::Whole(1)), bytes: raster.bytes })
-    }
-
-    pub fn view(&self) -> View<'_> {
-        View::new(&self.bytes, self.grid)
-    }
+/// A pixel is set if any of its first `channels` colours is not zero. If the PNG has twice the `size`, two set pixels
+/// of four set one.
+pub fn read_flags(mut blob: Blob, size: Size, channels: usize, admit: Admit) -> Result<(Buffer, Grid)> {
+    let header = Header::parse(&blob.head()?)?;
+    admit(header.size)?;
+    let raster = header.decode(blob, true)?;
+    let raster = if raster.pixel == 1 { raster } else { any_colour(&raster, channels)? };
+    let raster = if raster.size == size { raster } else { halved(&raster)? };
+    let grid = raster.grid(Sample::Whole(1));
+    Ok((raster.bytes, grid))
 }
 
 fn any_colour(raster: &Raster, channels: usize) -> Result<Raster> {
