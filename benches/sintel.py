@@ -46,6 +46,21 @@ def script(gt: Path, ids: list[str], prediction: Callable[[str], Array], threads
     return sums / counts
 
 
+def _beside_the_plain_run(what: str, **options: str) -> None:
+    def prepare(samples: Samples, work: Path) -> Race:
+        tree(samples, work, 4)
+        chosen, plain = (evaluated(work / "pred", work / "gt", ["final/aee"], **one) for one in (options, {}))
+        return chosen, only(plain)
+
+    prepare.__name__ = what.removeprefix("--").replace(" ", "_").replace("-", "_")
+    race(f"Sintel, 196 frames, with `{what}`", "flowscore without it", 1 / 1.1)(prepare)
+
+
+for like in ("raft", "gmflow", "ptlflow"):
+    _beside_the_plain_run(f"--like {like}", like=like)
+_beside_the_plain_run("--split val-ptlflow", split="val-ptlflow")
+
+
 def reading(folder: Path) -> Call:
     paths = list(folder.rglob("*.flo"))
 

@@ -50,6 +50,16 @@ def common(pairs, rule="paper"):
     }
 
 
+def occluded(frames):
+    """KITTI's figures of the pixels that flow_noc lacks, from pred, occ and noc for each frame."""
+    e, m = map(np.concatenate, zip(*(errors(pred, occ, ~known(noc))[:2] for pred, occ, noc in frames), strict=True))
+    return {
+        "aee_occluded": mean(e),
+        "fl_all_occluded": percent(outliers(e, m, "devkit")),
+        "bad_1px_occluded": percent(e > 1),
+    }
+
+
 def fill(flow):
     """KITTI's background interpolation, pixel by pixel."""
     flow = flow.copy()

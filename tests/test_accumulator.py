@@ -70,7 +70,7 @@ def test_kitti_2012_gives_the_keys_that_its_inputs_allow(tmp_path):
     for name, (pred, occ, *_) in made.kitti_tree(tmp_path, 2012).items():
         accumulator.update(pred, occ, ids=f"image_0/{name}.png")
     metrics, expected = accumulator.result().metrics, fs.evaluate(tmp_path / "pred", tmp_path / "gt").metrics
-    assert metrics == {key: value for key, value in expected.items() if "noc" not in key}
+    assert metrics == {key: value for key, value in expected.items() if "noc" not in key and "occluded" not in key}
 
 
 def test_frames_without_ids_all_count_and_merge_once(cases):

@@ -102,6 +102,12 @@ def test_examples(page, tmp_path, monkeypatch, cli, request):
         request.getfixturevalue("slurm")
     if page.name == "own-data.md":
         made.lab(re.search(r"```toml\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)[1])
+    if page.name == "papers.md":
+        made.sintel_tree(tmp_path)
+        os.rename("pred", "raft")
+        os.rename("gt", "Sintel")
+        for error, name in enumerate(("clean", "fog", "rain")):
+            made.tree(f"robust/{name}", error, [f"test/0003/flow_FW_left/flow_FW_left_000{frame}" for frame in (1, 2)])
     namespace = {}
     for language, text in blocks(page):
         if language == "python":
@@ -114,3 +120,5 @@ def test_examples(page, tmp_path, monkeypatch, cli, request):
                 r"(?:.*\n)*" if line == "..." else f"{re.escape(line)}\n" for line in expected.splitlines()
             )
             assert not expected or re.fullmatch(pattern, done.stdout), f"{command}\n{done.stdout}"
+    if page.name == "papers.md":
+        assert (namespace["totals"]["aee"], namespace["totals"]["bad_1px"]) == (1.5, 50)

@@ -34,7 +34,8 @@ def test_expected_scores(cli, case):
     status, out, err = cli("score", case["pred"], "--gt", case["gt"], *case["args"], "--json")
     (run,) = json.loads(out)
     assert (status, run["dataset"], run["partial"]) == (0, case["dataset"], case["partial"])
-    assert run["metrics"].keys() == case["metrics"].keys()
+    occluded = {"aee_occluded", "fl_all_occluded", "bad_1px_occluded"} if "kitti" in run["dataset"] else set()
+    assert run["metrics"].keys() == case["metrics"].keys() | occluded
     for key, value in case["metrics"].items():
         tolerance = 0 if isinstance(value, int) else 1e-4 if key == "aae" else 1e-6
         assert run["metrics"][key] == pytest.approx(value, rel=tolerance, abs=tolerance), key

@@ -116,6 +116,7 @@ class Job:
         spec: Spec,
         source: Source,
         flows: Sequence[Sequence[str]],
+        scored: int,
         masks: Sequence[tuple[str, int, Source, Sequence[str]]],
         settings: object,
     ) -> Job: ...

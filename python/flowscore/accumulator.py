@@ -12,12 +12,12 @@ import numpy as np
 from flowscore import _native, datasets
 from flowscore._util.arrays import as_flow, as_mask, optional_mask
 from flowscore._util.text import count, some
-from flowscore.datasets.base import Scheme
 from flowscore.datasets.description import described
 from flowscore.datasets.layout import Found
 from flowscore.datasets.naming import Namer
+from flowscore.datasets.scheme import Scheme, scheme_of
 from flowscore.errors import InputError, MismatchError, OptionError
-from flowscore.options import Averaging, Layout, Numbers, Rule, SintelPass, Unknown, Words
+from flowscore.options import Averaging, Layout, Like, Numbers, Rule, Sample, SintelPass, Unknown, Words
 from flowscore.patterns import parse
 from flowscore.results.result import Result
 from flowscore.settings import Settings
@@ -49,8 +49,9 @@ class Accumulator:
     Args:
         dataset: As in `evaluate`. Its rule, averaging and keys apply. A benchmark needs `ids` in `update`.
         name: The method's name in tables.
-        split, rule, sintel_pass, thresholds, averaging, gt_scale, gt_unknown, max_flow, trained_on: As in `evaluate`.
         threads: The most threads for one update.
+
+    The other arguments are those of `evaluate`.
     """
 
     def __init__(
@@ -59,13 +60,17 @@ class Accumulator:
         *,
         name: str = "validation",
         split: str | None = None,
+        like: Like | None = None,
+        extra: Words | None = None,
         rule: Rule | None = None,
         sintel_pass: SintelPass | None = None,
         thresholds: Numbers | None = None,
         averaging: Averaging | None = None,
         gt_scale: Numbers | None = None,
         gt_unknown: Unknown | None = None,
+        gt_sample: Sample | None = None,
         max_flow: float | None = None,
+        max_component: float | None = None,
         trained_on: Words | None = None,
         threads: int | None = None,
     ) -> None:
@@ -77,11 +82,12 @@ class Accumulator:
                 "pass gt_scale=1 if your arrays are in pixels already, or the same factors if they are as in the files"
             )
             raise OptionError(f"the files of {self._dataset.title} have the gt_scale {settings.gt_scale}; {advice}")
-        unused = {key: getattr(Settings, key) for key in _FOR_FILES}
+        unused = {key: getattr(Settings, key) for key in _FOR_FILES if not (key == "resize" and settings.like)}
         self._settings = replace(
             settings, **unused, gt_scale=None if settings.gt_scale == (1, 1) else settings.gt_scale
         )
-        found = Found(self._dataset, "", {}, {}, [], parse(settings.gt_pattern) if settings.gt_pattern else None)
+        layouts = [parse(settings.gt_pattern)] if settings.gt_pattern else self._dataset.gt_patterns
+        found = Found(self._dataset, "", {}, {}, [], next(iter(layouts), None))
         self._namer = Namer(self._dataset, (), (), part=settings.sintel_pass, found=found)
         self._name, self._trained_on, self._threads = name, datasets.names(trained_on, [self._dataset.name]), threads
         self._lock = threading.Lock()
@@ -108,14 +114,15 @@ class Accumulator:
         """Adds a frame or a batch. If this raises, nothing was added.
 
         Args:
-            pred, gt, valid, layout: As in `score`. Spring's `gt` has twice the height and width.
+            pred, gt, valid, layout: As in `score`. Spring's `gt` has twice the height and width, unless it is the
+                top-left sample.
             ids: What names each frame: an id, a file's path, or a number. A frame that comes again counts once; with
                 another prediction it is an error, since it would be of another epoch or pass.
             regions: Masks shaped like `valid`, by name; each gets `aee_<name>`, `fl_all_<name>` and `bad_1px_<name>`.
                 `occluded` and `foreground` give the dataset's own keys instead. Every update needs the same names.
         """
         names = frozenset(regions or ())
-        spec, masks, columns, *_ = self._scheme(names)
+        spec, masks, versions, columns, *_ = self._scheme(names)
         pred, gt, valid = as_flow(pred, "pred"), as_flow(gt, "gt"), optional_mask(valid, "valid")
         if valid is None and self._settings.masks and np.isfinite(gt.view(np.uint16) if gt.dtype.names else gt).all():
             raise InputError(
@@ -125,13 +132,13 @@ class Accumulator:
             gt = _native.in_pixels(gt, layout, self._settings)
             layout = (layout[0] if isinstance(layout, tuple) else layout, "hwc")
         arrays = {name: as_mask(mask, name) for name, mask in (regions or {}).items()}
-        # A region that is no mask of the spec's stands for the second ground truth, which lacks its pixels.
-        versions = [
+        # The second ground truth lacks the occluded pixels.
+        tallied = [
             spec.tally(pred, gt, valid, excluded, [arrays[name] for name in masks], layout, self._threads)
-            for excluded in (None, *(arrays[name] for name in names.difference(masks)))
+            for excluded in (None, arrays.get("occluded"))[:versions]
         ]
-        size = 8 * len(columns) // len(versions)
-        rows = [b"".join(data[at : at + size] for data in versions) for at in range(0, len(versions[0]), size)]
+        size = 8 * len(columns) // versions
+        rows = [b"".join(data[at : at + size] for data in tallied) for at in range(0, len(tallied[0]), size)]
         self._add(list(zip(self._keys(ids, len(rows)), rows, strict=True)), names, merged=None)
 
     def merge(self, *others: "Accumulator | Iterable[Accumulator]") -> "Accumulator":
@@ -181,8 +188,8 @@ class Accumulator:
         if names not in self._schemes:
             if odd := [name for name in names if not isinstance(name, str)]:
                 raise OptionError(f"a region cannot be named {odd[0]!r}: it must be text")
-            masks = names - {"occluded"} if self._dataset.noc_is_masked else names
-            self._schemes[names] = self._dataset.scheme(self._settings, masks, len(masks) < len(names))
+            with_noc = "occluded" in names and self._dataset.noc_is_masked
+            self._schemes[names] = scheme_of(self._dataset, self._settings, names, with_noc)
         return self._schemes[names]
 
     def _keys(self, ids: Any, frames: int) -> list[_Key]:

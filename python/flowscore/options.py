@@ -13,7 +13,7 @@ from flowscore.errors import OptionError
 Path = str | os.PathLike[str]
 Words = str | Iterable[str]
 """A string may list them with commas."""
-Rule = Literal["paper", "devkit", "spring"]
+Rule = Literal["paper", "devkit", "spring", "raft"]
 Order = Literal["hwc", "chw"]
 Layout = Order | tuple[Order | None, Order | None] | None
 Encoding = Literal["kitti", "dsec", "vkitti2", "tartanair"]
@@ -21,7 +21,10 @@ Transform = Literal["swap", "negate-u", "negate-v", "negate", "flip", "denormali
 SintelPass = Literal["clean", "final"]
 Holes = Literal["error", "fill"]
 Averaging = Literal["pooled", "per-image", "mixed"]
-Unknown = Literal["zero"]
+Unknown = Literal["zero", "as-zero"]
+Like = Literal["raft", "torchvision", "mmflow", "ptlflow", "gmflow", "sea-raft", "memflow", "arflow"]
+Extra = Literal["speeds", "wauc", "statistics"]
+Sample = Literal["nearest", "top-left"]
 Numbers = float | str | Iterable[float]
 """A string may list them with commas."""
 Regions = Mapping[str, str] | Iterable[str]
@@ -56,12 +59,15 @@ GROUPS = {
     WHAT: {
         "dataset": Option(Any, "NAME", "a benchmark, a description in a .toml file, or a Dataset class, on the command "
                           "line as FILE.py:NAME or MODULE:NAME (default: detected)"),
-        "split": Option(str, "S", "train, val, test or all, where several splits have public ground truth"),
+        "split": Option(str, "S", "train, val, test or all, where several have public ground truth, or a paper's "
+                        "held-out split such as val-irr"),
         "frames": Option(Path | Iterable[str], "FILE", "score only these frame ids or scenes, one on each line"),
         "partial": _flag("score the frames that have a prediction, and mark the result as partial"),
         "sintel_pass": Option(SintelPass, "", "the pass that the predictions belong to, or the one to pick of two"),
     },
     HOW: {
+        "like": Option(Like, "", "the figures that this code base prints, in place of the benchmark's own"),
+        "extra": Option(Words, "E[,E...]", f"more figures: {', '.join(get_args(Extra))}", repeats=True),
         "rule": Option(Rule, "", "which ties are outliers (default: the benchmark's own rule)"),
         "pattern": Option(str, "P", "how predictions are named, with {scene}, {frame}, {index} and *"),
         "gt_pattern": Option(str, "P", "where the ground truth lies in GT, such as '{scene}/flow/{frame}.npy'"),
@@ -77,9 +83,11 @@ GROUPS = {
         "gt_array": Option(str, "NAME", "the array in an .npz, HDF5 or MATLAB file, or two planes as u,v"),
         "pred_array": Option(str, "NAME", "the same for the predictions"),
         "gt_scale": Option(Numbers, "X[,Y]", "multiply the ground truth's u and v by this"),
-        "gt_unknown": Option(Unknown, "", "a true vector of (0, 0) was not measured"),
+        "gt_unknown": Option(Unknown, "", "zero: a true (0, 0) was not measured; as-zero: unknown counts as (0, 0)"),
+        "gt_sample": Option(Sample, "", "on Spring, which of four true vectors counts (default: nearest)"),
         "exclude_invalid": _flag("leave out the pixels that the dataset's invalid masks mark"),
         "max_flow": Option(float, "PX", "score only pixels whose true speed is under this"),
+        "max_component": Option(float, "PX", "score only pixels whose true |u| and |v| are under this"),
         "holes": Option(Holes, "", "where a prediction has no value: fail, or fill as the KITTI devkit does"),
         "gt_encoding": Option(Encoding, "", "how ground-truth PNGs pack flow (default: kitti)"),
         "pred_encoding": Option(Encoding, "", "how predicted PNGs pack flow (default: as the ground truth)"),
@@ -91,8 +99,9 @@ GROUPS = {
     "options": {
         "name": Option(str | Sequence[str], "NAME", "the method's name, or one for each run", repeats=True),
         "evaluate_model:name": Option(str, "NAME", "the method's name (default: the estimator's)"),
-        "trained_on": Option(Words, "DATASET", "a dataset that the method was trained on, which tables mark "
-                             "(default: as last saved; none clears that)", repeats=True),
+        "trained_on": Option(Words, "DATASET", "a dataset that the method was trained on, or all of one but a split, "
+                             "as sintel-without-val-irr; tables mark it (default: as last saved; none clears that)",
+                             repeats=True),
         "output": Option(Path, "DIR", "save each result in this folder, as <name>.<dataset>.json"),
         "per_frame": Option(Path, "FILE.csv", "write each frame's figures to this file"),
         "overwrite": _flag("replace files that are not an earlier output of this same job, but never an input"),
@@ -111,7 +120,7 @@ GROUPS = {
         "clamp": _flag("clamp flow that a PNG cannot hold, instead of failing"),
         "pack:holes": Option(Holes, "", "pixels without a value: fail, or leave them to KITTI's server to fill "
                              "(default: fill only in PNGs)"),
-        "pack:pred_encoding": Option(Encoding, "", "how predicted PNGs pack flow", "kitti"),
+        "pack:pred_encoding": Option(Encoding, "", "how predicted PNGs pack flow (default: as the benchmark's)"),
         "pack:pred_array": Option(str, "NAME", "the array in an .npz, HDF5 or MATLAB file, or two planes as u,v"),
         "show:gt": Option(Any, "FILE", "the ground truth of the same frame"),
         "show:output": Option(Path, "FILE.png", "save the picture here"),

@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple, get_args
 
 from flowscore import patterns
 from flowscore.errors import InputError, OptionError, file_errors
-from flowscore.options import GROUPS, HOW, WHAT, Path, Transform, check_choice, numbers, positive, words
+from flowscore.options import GROUPS, HOW, WHAT, Extra, Path, Transform, check_choice, numbers, positive, words
 
 SCORING = GROUPS[WHAT] | GROUPS[HOW]
 MOST_THRESHOLDS = 100
@@ -17,7 +17,7 @@ MOST_THRESHOLDS = 100
 class Decoding(NamedTuple):
     """What is known about files where their bytes do not say. The core asks for what it cannot tell."""
 
-    role: Literal["truth", "prediction", "unknown"] = "unknown"
+    role: Literal["truth", "prediction", "upload", "unknown"] = "unknown"
     encoding: str | None = None
     option: str = "--encoding {}"
     """How the caller would name an encoding."""
@@ -35,6 +35,8 @@ class Settings:
     frames: tuple[str, ...] | None = None
     partial: bool = False
     sintel_pass: str | None = None
+    like: str | None = None
+    extra: tuple[str, ...] = ()
     rule: str | None = None
     pattern: str | None = None
     gt_pattern: str | None = None
@@ -48,8 +50,10 @@ class Settings:
     pred_array: str | None = None
     gt_scale: tuple[float, float] | None = None
     gt_unknown: str | None = None
+    gt_sample: str | None = None
     exclude_invalid: bool = False
     max_flow: float | None = None
+    max_component: float | None = None
     holes: str | None = None
     gt_encoding: str | None = None
     pred_encoding: str | None = None
@@ -117,7 +121,12 @@ class Settings:
 
     def signed(self) -> dict[str, Any]:
         """Those that altered the predictions or the scored pixels. Masks go by their content, not by where they lie."""
-        usual = {"gt_encoding": "kitti", "pred_encoding": self.gt_encoding or "kitti", "holes": self.dataset_holes}
+        usual = {
+            "gt_encoding": "kitti",
+            "pred_encoding": self.gt_encoding or "kitti",
+            "holes": self.dataset_holes,
+            "gt_sample": "nearest",
+        }
         unsigned = ("regions", "averaging", *(["images"] if isinstance(self.images, tuple) else []))
         given = {name: value for name, value in self.saved().items() if name in GROUPS[HOW] and name not in unsigned}
         return {name: value for name, value in given.items() if value != usual.get(name)} | dict.fromkeys(
@@ -194,6 +203,12 @@ def _gt_scale(name: str, value: Any) -> tuple[float, float]:
     return factors[0], factors[-1]
 
 
+def _extra(name: str, value: Any) -> tuple[str, ...]:
+    for word in (chosen := words(value)):
+        check_choice(name, word, get_args(Extra))
+    return tuple(word for word in get_args(Extra) if word in chosen)
+
+
 def _transform(name: str, value: Any) -> tuple[str, ...]:
     for step in (steps := words(value)):
         check_choice(name, step, get_args(Transform))
@@ -217,6 +232,7 @@ def _frame_list(_: str, frames: Path | Iterable[str]) -> tuple[str, ...]:
 
 _CHECKS: dict[str, Callable[[str, Any], Any]] = {
     "frames": _frame_list,
+    "extra": _extra,
     "gt_pattern": _gt_pattern,
     "images": _images,
     "valid": lambda name, value: _pattern(name, value) if patterns.is_pattern(_text(name, value)) else value,

@@ -15,6 +15,7 @@ Column = Sequence[float]
 FLOW_COLUMNS = ("width", "height", "pixels", "gt_u", "gt_v", "gt_speed")
 # The thresholds that are always counted.
 USUAL_LIMITS = (1, 3, 5)
+_DECIMALS = {"%": 2, "fraction": 4}
 
 
 class Tallies(Mapping[str, Column]):
@@ -83,17 +84,22 @@ class Counting(NamedTuple):
     """What the core counts in each frame, besides the common columns."""
 
     rule: str
-    max_flow: float | None = None
-    thresholds: Sequence[tuple[str, float]] = ()
-    """Each with the name of its column."""
-    masks: Sequence[str] = ()
+    max_flow: float | None
+    max_component: float | None
+    thresholds: Sequence[tuple[str, float, bool]]
+    """The name of each one's column, its limit, and whether an error that equals it counts."""
+    masks: Sequence[str]
     """Each splits a frame into the regions `in.<name>.` and `out.<name>.`."""
-    per_region: Sequence[str] = ()
-    """The columns that a region has besides `pixels`."""
-    speeds: bool = False
-    statistics: bool = False
-    wauc: bool = False
-    doubled: bool = False
+    with_leaving: int | None
+    """Which of them also holds the pixels that leave the frame."""
+    wanted: set[str]
+    """The last parts of the names of the columns that metrics use."""
+    per_region: set[str]
+    """Those of them that they use in a region."""
+    speeds: tuple[float, float] | None
+    """Where the bins `s10_40.` and `s40_plus.` start."""
+    doubled: bool
+    top_left: bool
 
 
 class Metric(NamedTuple):
@@ -112,15 +118,27 @@ class Metric(NamedTuple):
     complement: bool = False
     """Count `bottom - top` instead of `top`."""
     higher_is_better: bool = False
+    empty_is_zero: bool = False
+    """Whether a frame without the region counts as 0 in a per-image mean, as opposed to being left out."""
 
     @property
     def averaging(self) -> str:
         return "per image" if self.per_image else "pooled"
 
     @property
+    def where(self) -> str:
+        """What the names of its columns start with, such as `noc.in.foreground.`."""
+        return (self.bottom or "pixels").removesuffix("pixels")
+
+    @property
+    def counted(self) -> str:
+        """The rest of the name of `top`."""
+        return self.top.removeprefix(self.where)
+
+    @property
     def region(self) -> str:
         """The name of the mask that it needs, if any."""
-        side, _, name = self.top.removeprefix("noc.").rpartition(".")[0].partition(".")
+        side, _, name = self.where.removeprefix("noc.")[:-1].partition(".")
         return name if side in ("in", "out") else ""
 
     def terms(self, tallies: Mapping[str, Column]) -> tuple[Column, Column]:
@@ -133,7 +151,7 @@ class Metric(NamedTuple):
         ratios = [
             (top / bottom if self.bottom else top) if bottom else 0.0 for top, bottom in zip(tops, bottoms, strict=True)
         ]
-        return ratios, [1.0 if bottom else 0.0 for bottom in bottoms]
+        return ratios, [1.0 if bottom or self.empty_is_zero else 0.0 for bottom in bottoms]
 
     def ratio(self, tops: Iterable[float], bottoms: Iterable[float]) -> float | None:
         """None for an empty region. The sums are exact, so the order of the frames cannot matter."""
@@ -153,7 +171,7 @@ class Metric(NamedTuple):
         return sorted(merits, key=merits.__getitem__)
 
     def format(self, value: float | None) -> str:
-        return "-" if value is None else f"{value:.{2 if self.unit == '%' else 3}f}"
+        return "-" if value is None else f"{value:.{_DECIMALS.get(self.unit, 3)}f}"
 
 
 def error(key: str, label: str, region: str = "", *, per_image: bool = False) -> Metric:
@@ -171,8 +189,9 @@ def bad(limit: float) -> Metric:
     return rate(key := f"bad_{limit:g}px", f"{limit:g}px", key)
 
 
-def thresholds_beyond_the_usual(limits: Iterable[float]) -> list[tuple[str, float]]:
-    return list({bad(limit).top: limit for limit in limits if bad(limit) not in map(bad, USUAL_LIMITS)}.items())
+def wauc(key: str, label: str, region: str = "") -> Metric:
+    """Spring's weighted area under the curve."""
+    return rate(key, label, "wauc", region)._replace(scale=100 / 5050, higher_is_better=True)
 
 
 def region_metrics(region: str) -> list[Metric]:

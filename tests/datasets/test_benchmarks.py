@@ -123,6 +123,7 @@ def test_kitti(tmp_path, year, sparse):
                 f"fl_fg{suffix}": percent(out[front]),
             }
             expected["density"] = percent(np.concatenate(estimated))
+    expected |= reference.occluded([frame[:3] for frame in frames.values()])
     assert (result.dataset, result.metrics.keys()) == (f"kitti{year}", expected.keys())
     made.assert_figures(result.metrics, expected)
 

@@ -6,6 +6,7 @@ import pytest
 import flowscore as fs
 from flowscore import datasets
 from flowscore.datasets import synthetic
+from flowscore.datasets.scheme import metrics_of
 from flowscore.settings import Settings
 from flowscore.tallies import Tallies
 
@@ -27,7 +28,7 @@ def made():
         parts = parts or benchmark.passes[-1:] or [""]
         options = {"dataset": dataset, "split": benchmark.split, "rule": benchmark.rule, **(options or {})}
         expected = dict.fromkeys(parts, benchmark.expected(ids))
-        defined = [one for one in benchmark.metrics(Settings(), fields.get("regions", ())) if one.top in packed]
+        defined = [one for one in metrics_of(benchmark, Settings(), fields.get("regions", ())) if one.top in packed]
         return fs.Result(name, options, {part: Tallies(ids, packed) for part in parts}, expected, defined, **fields)
 
     return make

@@ -80,7 +80,7 @@ def _digest(position: int, result: Result, as_json: bool, per_scene: bool, worst
             cells[heading] = metric.format(result.metrics[in_part(part, metric.key)])
     if not as_json:
         entry = {key: entry[key] for key in ("name", "signature")}
-    return Digest(position, entry, result.benchmark.label, cells, display.as_text(result), "\n\n".join(details))
+    return Digest(position, entry, display.label(result), cells, display.as_text(result), "\n\n".join(details))
 
 
 def _print(digests: list[Digest], as_json: bool) -> None:

@@ -4,28 +4,23 @@ import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
-from flowscore import _native
 from flowscore._util import imports
 from flowscore.errors import OptionError
 from flowscore.options import check_choice
 from flowscore.patterns import Fields, Pattern, parse
 from flowscore.settings import SCORING, Settings
 from flowscore.tallies import (
-    USUAL_LIMITS,
-    Counting,
     Metric,
-    bad,
-    error,
-    rate,
-    region_metrics,
-    thresholds_beyond_the_usual,
 )
+
+if TYPE_CHECKING:
+    from flowscore.datasets.presets import Preset
 
 GENERIC = "generic"
 # Of a built-in dataset, these stay out of a result's options: its name says them.
-_BUILT_IN = ("gt_pattern", "images", "regions", "thresholds", "averaging")
+_BUILT_IN = ("gt_pattern", "images", "regions", "thresholds", "averaging", "extra")
 
 Verdict = Literal["yes", "maybe", "no"]
 """Whether a tree is a dataset. On "maybe" the user is asked."""
@@ -46,18 +41,6 @@ class Clues(NamedTuple):
     """Reads the format, width and height of the first file."""
 
 
-class Scheme(NamedTuple):
-    """What is counted in each frame, and the figures that follow from it."""
-
-    spec: _native.Spec
-    masks: list[str]
-    """The regions, in the order in which the core takes their masks."""
-    columns: list[str]
-    metrics: list[Metric]
-    regions: list[str]
-    """Those that have the keys of `region_metrics`."""
-
-
 class Submission(NamedTuple):
     """What a benchmark's server takes."""
 
@@ -72,7 +55,11 @@ class Submission(NamedTuple):
     bundler: tuple[str, ...] = ()
     """If the upload is made by the benchmark's own program from a folder: its arguments, with `{folder}`."""
     by_order: bool = False
-    """Whether that program takes each scene's files in alphabetical order, whatever they are called."""
+    """Whether each scene's files are taken in alphabetical order, whatever they are called."""
+    exact: bool = False
+    """Whether nothing else may be in the upload."""
+    fills: bool = False
+    """Whether the server fills pixels that are flagged as invalid."""
 
 
 class Dataset:
@@ -84,12 +71,18 @@ class Dataset:
     """In tables. By default the name."""
     splits: Mapping[str, str] = {}
     """Each name that a split with public ground truth goes by, and its own. The first is the default."""
+    held_out: Mapping[str, Collection[str]] = {}
+    """Splits of the public training set that papers validate on: for each, its frames or scenes."""
+
+    unseen: Collection[str] = ("val", "test")
+    """The splits that training on the dataset does not include."""
 
     # As the options of these names. `gt_pattern` may list several, and `images` may use `{images}` for their folder.
     gt_pattern: str | Sequence[str] = ()
     images: Sequence[str] = ()
     regions: Mapping[str, str] = {}
     thresholds: Sequence[float] = ()
+    extra: Sequence[str] = ()
     averaging: str = "pooled"
     rule: str = "paper"
     holes: str = "error"
@@ -128,8 +121,6 @@ class Dataset:
     invalid_on_request: str | None = None
     """The pattern of the masks that `exclude_invalid` applies."""
     row_for_each_frame = False
-    speeds = statistics = wauc = False
-    """What the core counts besides the common columns."""
     doubled = False
     """Whether the ground truth has four vectors for each predicted one."""
 
@@ -143,22 +134,24 @@ class Dataset:
             raise OptionError(f"a dataset's name takes up to 64 letters, digits and _ . + -, not {self.name!r}")
         self.title = self.title or self.name
         self.splits = self.splits if isinstance(self.splits, Mapping) else {name: name for name in self.splits}
-        self.split = self.split or next(iter(self.splits.values()), "")
+        self.splits = {**self.splits, **{name: name for name in self.held_out}}
+        self.split = described.get("split", self.split or next(iter(self.splits.values()), ""))
         self._described = described
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _rebuilt, (self.reference or type(self), self._described)
 
     def of_split(self, split: str | None) -> "Dataset":
-        if not split or split == self.split:
+        """With "", the split is unknown."""
+        if split is None or split == self.split:
             return self
-        if split not in self.splits:
+        if split and split not in self.splits:
             if split in ("test", "testing") and self.submission():
                 reason = "has no public ground truth, so only its server can score it; flowscore pack builds the upload"
                 raise OptionError(f"the test split of {self.title} {reason}")
             choices = f"must be one of {', '.join(self.splits)}" if self.splits else "has no meaning"
             raise OptionError(f"split {choices} for {self.title}, not {split!r}")
-        return type(self)(**self._described | {"split": self.splits[split]})
+        return type(self)(**self._described | {"split": self.splits.get(split, "")})
 
     @cached_property
     def options(self) -> dict[str, Any]:
@@ -170,6 +163,10 @@ class Dataset:
     def resolve(self, settings: Settings) -> Settings:
         """`settings` with what this dataset decides."""
         settings = settings.over(self.options)
+        if preset := self.preset(settings):
+            settings = settings.over(preset.options)
+        if settings.gt_sample and not self.doubled:
+            raise OptionError(f"gt_sample is for Spring, but the dataset is {self.title}")
         images, part = settings.images, settings.sintel_pass
         for option, fits in (("sintel_pass", self.passes), ("exclude_invalid", self.invalid_on_request)):
             if getattr(settings, option) and not fits:
@@ -200,51 +197,12 @@ class Dataset:
         """Which of `renderings` the images are, if that is known."""
         return next((name for name, images in self.renderings.items() if images == settings.images), "")
 
-    def metrics(self, settings: Settings, regions: Iterable[str] = ()) -> list[Metric]:
-        """Every figure but the counts, with those of `regions`. A result has the ones whose columns it has."""
-        aee, fl, averaging = self.aee_label, self.fl_label, settings.averaging or self.averaging
-        own = self._own_metrics
-        unused = (limit for limit in self.thresholds if all(metric.top != bad(limit).top for metric in own))
-        metrics = [
-            error("aee", aee, per_image=averaging != "pooled"),
-            rate("fl_all", fl, "outliers", per_image=averaging == "per-image"),
-            error("aee_pooled", aee),
-            error("aee_per_image", aee, per_image=True),
-            rate("fl_all_pooled", fl, "outliers"),
-            rate("fl_all_per_image", fl, "outliers", per_image=True),
-            *map(bad, sorted({*USUAL_LIMITS, *unused, *settings.thresholds})),
-            *own,
-        ]
-        for name in regions:
-            if not name or "/" in name or {one.key for one in metrics} & {one.key for one in region_metrics(name)}:
-                raise OptionError(
-                    f"a region cannot be named {name!r}: it must be text without '/' whose keys are not taken"
-                )
-            metrics += region_metrics(name)
-        return metrics
+    def preset(self, settings: Settings) -> "Preset | None":
+        if not settings.like:
+            return None
+        from flowscore.datasets.presets import preset
 
-    def scheme(self, settings: Settings, regions: Collection[str], with_noc: bool) -> Scheme:
-        """For frames that have the masks of `regions`."""
-        defined = {metric.region for metric in self._own_metrics}
-        others = sorted(name for name in regions if not name or name not in defined)
-        masks = [*(name for name in self.regions if name in regions and name in defined), *others]
-        masks += sorted(set(regions).difference(masks))
-        metrics = self.metrics(settings, others)
-        per_region = [metric.top.rpartition(".")[2] for metric in metrics if "." in metric.top.removeprefix("noc.")]
-        counting = Counting(
-            settings.rule or self.rule,
-            settings.max_flow,
-            thresholds_beyond_the_usual((*self.thresholds, *settings.thresholds)),
-            masks,
-            per_region + ["checksum"] * bool(others),
-            self.speeds,
-            self.statistics,
-            self.wauc,
-            self.doubled,
-        )
-        spec = _native.Spec(counting)
-        columns = [prefix + name for prefix in ("", "noc.")[: 1 + with_noc] for name in spec.columns()]
-        return Scheme(spec, masks, columns, [metric for metric in metrics if metric.top in columns], others)
+        return preset(settings.like, self.name, "generic ground truth" if self.is_generic else self.title)
 
     @property
     def is_generic(self) -> bool:
@@ -275,7 +233,7 @@ class Dataset:
 
     @cached_property
     def _official(self) -> frozenset[str]:
-        return frozenset(self.official())
+        return frozenset(self.every_frame())
 
     def first_image(self, name: str) -> str:
         """`name`, or if it can only be the second image of a pair, the name of the first."""
@@ -297,11 +255,29 @@ class Dataset:
 
     def select(self, ids: Iterable[str]) -> list[str]:
         """Those of the dataset's frames that belong to the split."""
-        return list(ids)
+        if self.split not in self.held_out:
+            return list(ids)
+        held = set(self.held_out[self.split])
+        return [frame for frame in ids if frame in held or self.scene(frame) in held]
+
+    def every_frame(self) -> Collection[str]:
+        """Those with ground truth in any split, if they are known by name."""
+        return ()
+
+    def required(self, variants: Collection[str]) -> Collection[str]:
+        """The variants that a run must hold whole, given those that it has."""
+        return variants
 
     def official(self) -> Collection[str]:
-        """The split's frames, if they are known by name."""
-        return ()
+        """Those of them in the split."""
+        return self.select(self.every_frame())
+
+    def was_trained_on(self, names: Collection[str]) -> bool:
+        """Whether a method has seen the split, given entries like `sintel` or `sintel-without-val-irr`."""
+        if self.split in self.unseen:
+            return False
+        spared = (held for split, held in self.held_out.items() if f"{self.name}-without-{split}" in names)
+        return self.name in names or any(held != self.held_out.get(self.split) for held in spared)
 
     def expected(self, ids: Collection[str]) -> int:
         """How many frames a whole result has, given those that there is ground truth for."""
@@ -329,10 +305,6 @@ class Dataset:
     def own_metrics(self) -> list[Metric]:
         """Further figures. A region that one of them uses gets no others."""
         return []
-
-    @cached_property
-    def _own_metrics(self) -> list[Metric]:
-        return self.own_metrics()
 
 
 class Benchmark(Dataset):

@@ -51,8 +51,10 @@ class Chairs(Benchmark):
     def recognises(self, clues: Clues) -> Verdict:
         """Many people name their own data in this way, so the names alone say nothing."""
         ids, in_range = set(clues.ids), all(map(self.owns, clues.ids))
+        if not {f"{min(ids)}_flow_b.flo", f"{min(ids)}_occ1.png"}.isdisjoint(clues.beside):
+            return "no"  # FlyingChairsOcc
         named = "/FlyingChairs_release/" in f"/{clues.root}" or "FlyingChairs_train_val.txt" in clues.beside
-        if in_range and (named or len(ids) == SAMPLES or (clues.alone and ids <= self._official)):
+        if in_range and (named or len(ids) == SAMPLES or (clues.alone and ids <= set(self.official()))):
             return "yes"
         if (clues.first() or ())[1:] != SIZE:
             return "no"
@@ -69,8 +71,8 @@ class Chairs(Benchmark):
         validation = set(map(int, VALIDATION.split()))
         return [frame for frame in ids if self.split == "all" or (int(frame) in validation) == (self.split == "val")]
 
-    def official(self) -> list[str]:
-        return self.select(f"{sample:05d}" for sample in range(1, SAMPLES + 1))
+    def every_frame(self) -> list[str]:
+        return [f"{sample:05d}" for sample in range(1, SAMPLES + 1)]
 
     def misnumbered(self, frame: str) -> str | None:
         return f"{self.title} has the samples 1 to {SAMPLES}" if int(frame) in (0, SAMPLES + 1) else None

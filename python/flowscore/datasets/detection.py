@@ -25,14 +25,21 @@ _NOC = re.compile(r"(?<![a-z])noc(?![a-z])[^/]*/$", re.IGNORECASE)
 def detect(tree: Tree, settings: Settings, threads: int) -> tuple[Found, Settings]:
     """Finds the dataset that `settings` name in `tree`, or whichever one is there, and resolves them for it."""
     settings, dataset = described(settings, tree)
-    settings = settings.over(dataset.options) if dataset else settings
-    if settings.gt_pattern or (dataset and not dataset.is_built_in):
-        dataset = (dataset or datasets.get(GENERIC)).of_split(settings.split)
-        by_array, pattern = bool(settings.gt_array), settings.gt_pattern
-        found = by_pattern(tree, dataset, pattern, threads) if pattern else every_file(tree, dataset, threads, by_array)
+    is_settled = settings.dataset_object is not None
+    if not dataset and not settings.gt_pattern:
+        dataset, found = _unnamed(tree, settings, threads)
     else:
-        found = _only(tree, _named(tree, dataset, threads) if dataset else _unnamed(tree, settings, threads))
-        found = found._replace(dataset=found.dataset.of_split(settings.split))
+        dataset, found = dataset or datasets.get(GENERIC), None
+    dataset = dataset if is_settled else dataset.of_split(settings.split)
+    settings = settings.over(dataset.options)
+    if pattern := settings.gt_pattern or (not dataset.is_benchmark and dataset.gt_pattern):
+        found = by_pattern(tree, dataset, str(pattern), threads, split_is_stated=bool(settings.split))
+    elif found:
+        found = found._replace(dataset=dataset)
+    elif dataset.is_benchmark:
+        found = _only(tree, _named(tree, dataset, threads))
+    else:
+        found = every_file(tree, dataset, threads, bool(settings.gt_array))
     return found, found.dataset.resolve(settings)
 
 
@@ -48,22 +55,37 @@ def _only(tree: Tree, found: list[Found]) -> Found:
     return found[0]
 
 
-def _unnamed(tree: Tree, settings: Settings, threads: int) -> list[Found]:
-    """A split speaks for a dataset that has it."""
+def _unnamed(tree: Tree, settings: Settings, threads: int) -> tuple[Dataset, Found | None]:
+    """The dataset, and its files unless it is one of the shipped descriptions. A split speaks for one that has it."""
     known = [] if tree.single else datasets.benchmarks()
-    if found := _recognised(tree, [one for dataset in known for one in copies(tree, dataset)], settings.split, False):
-        return found
-    generic = every_file(tree, datasets.get(GENERIC), threads, bool(settings.gt_array))
-    renamed = [one for dataset in known for one in _renamed(tree, dataset, generic)]
-    whole = [one for one in renamed if len(one.files) == len(generic.files)]
-    return _recognised(tree, whole, settings.split, True) or [generic]
+    found = _recognised(tree, [one for dataset in known for one in copies(tree, dataset)], settings.split, False)
+    if not found and (shipped := _given_away(tree)):
+        return datasets.get(shipped), None
+    if not found:
+        generic = every_file(tree, datasets.get(GENERIC), threads, bool(settings.gt_array))
+        renamed = [one for dataset in known for one in _renamed(tree, dataset, generic)]
+        whole = [one for one in renamed if len(one.files) == len(generic.files)]
+        found = _recognised(tree, whole, settings.split, True) or [generic]
+    return _only(tree, found).dataset, found[0]
+
+
+def _given_away(tree: Tree) -> str | None:
+    """The shipped description whose paths the first files of some folder have."""
+    first = {} if tree.single else tree.by_folder
+    paths = "\n".join(f"/{tree.context}{folder}{name}" for folder, names in first.items() for name in names[:5])
+    fitting = [name for name, clue in datasets.DESCRIBED.items() if paths and re.search(clue, paths, re.MULTILINE)]
+    if len(fitting) > 1:
+        raise DatasetError(f"{tree.path}: this holds several datasets ({some(fitting)}); point --gt at one of them")
+    return next(iter(fitting), None)
 
 
 def _recognised(tree: Tree, candidates: list[Found], split: str | None, renamed: bool) -> list[Found]:
     verdicts = [(one, _verdict(tree, one, renamed)) for one in candidates]
     doubtful = [one for one, verdict in verdicts if verdict == "maybe"]
     sure = [one for one, verdict in verdicts if verdict == "yes"]
-    sure = sure or [one for one in doubtful if len(one.dataset.splits) > 1 and split in one.dataset.splits]
+    sure = sure or [
+        one for one in doubtful if split in one.dataset.splits and (split != "train" or one.dataset.split != split)
+    ]
     if doubtful and not sure:
         titles, options = (" or ".join(dict.fromkeys(words)) for words in zip(*map(_names_of, doubtful), strict=True))
         raise DatasetError(

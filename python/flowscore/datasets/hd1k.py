@@ -22,6 +22,7 @@ class Hd1k(Benchmark):
     layout = "hd1k_flow_gt/flow_occ/000000_0010.png"
     image_folders = ("hd1k_input/image_2",)
     averaging, compares_ranges = "mixed", True
+    held_out = {"val-ptlflow": [f"{scene:06d}" for scene in range(30, 36)]}
     aee_label, usual = "EPE", ("aee", "fl_all")
 
     def recognises(self, clues: Clues) -> Verdict:
@@ -34,7 +35,7 @@ class Hd1k(Benchmark):
         return frame[:6]
 
     def select(self, ids: Iterable[str]) -> list[str]:
-        return [frame for frame in ids if frame not in _LAST_IDS]
+        return [frame for frame in super().select(ids) if frame not in _LAST_IDS]
 
-    def official(self) -> list[str]:
+    def every_frame(self) -> list[str]:
         return [f"{scene:06d}_{frame:04d}" for scene, last in enumerate(LAST) for frame in range(FIRST, last)]

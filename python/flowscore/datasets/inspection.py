@@ -3,7 +3,7 @@
 from collections import Counter
 from typing import Any
 
-from flowscore.datasets import benchmarks, get
+from flowscore.datasets import benchmarks
 from flowscore.datasets.detection import check_links, detect
 from flowscore.datasets.drafting import draft
 from flowscore.datasets.naming import Namer
@@ -79,10 +79,9 @@ def _describe(tree: Tree, name: str, decoding: Decoding, threads: int) -> dict[s
 def _named_like(tree: Tree, names: list[str]) -> list[str]:
     """The benchmarks in which the first file would predict a frame."""
     fitting = []
-    for benchmark in benchmarks():
-        dataset = get(benchmark.name, "all" if "all" in benchmark.splits else None)
+    for dataset in benchmarks():
         if guess := Namer(dataset, (), ()).guess(tree.context, names[0]):
-            frame, submission, official = guess.frame, dataset.submission(), dataset.official()
-            if not official or frame in official or (submission and frame in submission.ids):
+            frame, submission = guess.frame, dataset.submission()
+            if dataset.owns(frame) or (submission and frame in submission.ids):
                 fitting.append(dataset.name)
     return fitting

@@ -15,6 +15,11 @@ def _ids(frames: int) -> list[str]:
     return [f"{frame:06d}_10" for frame in range(frames)]
 
 
+def _held_out(frames: str) -> dict[str, list[str]]:
+    """IRR and ptlflow have the same list."""
+    return {split: [f"{int(frame):06d}_10" for frame in frames.split()] for split in ("val-irr", "val-ptlflow")}
+
+
 def _years(ids: Collection[str], beside: Collection[str]) -> set[int]:
     """The years that a tree may be from. Both use the same names for the flow."""
     only_2012 = not {"image_0", "image_1", "colored_0", "colored_1", "disp_occ", "disp_noc"}.isdisjoint(beside)
@@ -46,7 +51,7 @@ class Kitti(Benchmark):
     def first_image(self, name: str) -> str:
         return re.sub(r"(?<=\d)_11(?=(\.\w+)?$)", "_10", name)
 
-    def official(self) -> list[str]:
+    def every_frame(self) -> list[str]:
         return _ids(self.pairs)
 
     def misnumbered(self, frame: str) -> str | None:
@@ -70,12 +75,15 @@ class Kitti(Benchmark):
 class Kitti2012(Kitti):
     name, title, year, pairs = "kitti2012", "KITTI 2012", 2012, 194
     image_folders = ("colored_0", "image_0")
-    thresholds = (2, 4)
+    held_out = _held_out(
+        "0 12 15 16 17 18 24 30 38 39 42 50 54 59 60 61 77 78 81 89 97 101 107 121 124 142 145 146 152 154 155 158 159 "
+        "160 164 182 183 184 190"
+    )
     aee_label = "Avg-All"
     headline = ("out_noc", "out_all", "aee_noc", "aee", "density")
 
     def submission(self) -> Submission:
-        return Submission(_ids(195), "{id}.png", lambda _: _SIZES)
+        return Submission(_ids(195), "{id}.png", lambda _: _SIZES, fills=True)
 
     def own_metrics(self) -> list[Metric]:
         rates = [
@@ -97,11 +105,15 @@ class Kitti2015(Kitti):
     image_folders = ("image_2",)
     regions = {"foreground": "obj_map/{frame:06d}_10"}
     noc_is_masked = True
+    held_out = _held_out(
+        "10 11 12 25 26 30 31 40 41 42 46 52 53 72 73 74 75 76 80 81 85 86 95 96 97 98 104 116 117 120 121 126 127 153 "
+        "172 175 183 184 190 199"
+    )
     aee_label, usual = "EPE", ("aee", "fl_all")
     headline = ("fl_bg", "fl_fg", "fl_all", "density", "aee")
 
     def submission(self) -> Submission:
-        return Submission(_ids(200), "flow/{id}.png", lambda _: _SIZES)
+        return Submission(_ids(200), "flow/{id}.png", lambda _: _SIZES, fills=True)
 
     def own_metrics(self) -> list[Metric]:
         return [

@@ -11,6 +11,9 @@ from flowscore.errors import DatasetError
 from flowscore.files.tree import Tree, extension, of_one_kind, stem
 from flowscore.patterns import FLOW, Fields, Pattern, parse, shape_of
 
+ByRoot = dict[str, dict[str, re.Match[str]]]
+"""For each folder that a pattern fits in: the names of the tree that it fits there, and how."""
+
 
 class Found(NamedTuple):
     """One copy of a dataset in a tree."""
@@ -31,7 +34,7 @@ class Found(NamedTuple):
     @property
     def laid_out(self) -> bool:
         """False for one file that is to be scored by a benchmark's rules, but is not named as one of its frames."""
-        return bool(self.pattern or not self.dataset.is_built_in)
+        return bool(self.pattern or not self.dataset.is_benchmark)
 
     def fields_of(self, frame: str) -> Fields:
         if self.pattern:
@@ -86,48 +89,55 @@ def flow_folder(dataset: Dataset) -> tuple[str, int]:
     return (first, len(others) - 1) if others and "{" not in first else ("", 0)
 
 
-def by_pattern(tree: Tree, dataset: Dataset, text: str, threads: int) -> Found:
-    """The pattern starts at the tree's root; or else in the one folder below it where it fits."""
+def by_pattern(tree: Tree, dataset: Dataset, text: str, threads: int, split_is_stated: bool = True) -> Found:
+    """The pattern starts at the tree's root; or else in the one folder where it fits, below it or around it."""
     pattern = parse(text)
-    regex, by_root = _end_regex(_with_extension(pattern, greedy(pattern))), dict[str, list[re.Match[str]]]()
-    for match in filter(None, map(regex.search, tree.names or ())):
-        by_root.setdefault(match.string[: match.start()], []).append(match)
-    if dataset.splits:
-        by_root = {
-            root: by_root[root] for root in in_split(tree, dataset, [tree.root + root for root in by_root], tree.root)
-        }
-    root = "" if "" in by_root else next(iter(by_root), "")
-    if root not in by_root or (root and len(by_root) > 1):
+    by_root = _matches(tree, pattern, "")
+    if not by_root and not dataset.is_generic:
+        by_root = _matches(tree, pattern, tree.root)
+    if not by_root and tree.single:
+        return every_file(tree, dataset, 1)
+    if dataset.splits and not dataset.is_benchmark:
+        dataset, by_root = _in_split(tree, dataset, by_root, split_is_stated)
+    root = tree.root if tree.root in by_root else next(iter(by_root), "")
+    if root not in by_root or (root != tree.root and len(by_root) > 1):
         # A scene may be several folders deep.
-        root, deep = (
-            tree.sole_folder(tree.names),
-            re.compile(_with_extension(pattern, greedy(pattern) | {"scene": ".+"})),
-        )
-        matches = list(filter(None, (deep.fullmatch(name, len(root)) for name in tree.names or ())))
+        root = tree.root + tree.sole_folder(tree.names)
+        deep = re.compile(_with_extension(pattern, greedy(pattern) | {"scene": ".+"}))
+        matches = {name: match for name in tree.names or () if (match := deep.fullmatch(tree.root + name, len(root)))}
         if not matches:
-            raise _no_fit(tree, text, sorted(by_root))
+            raise _no_fit(tree, text, sorted(one.removeprefix(tree.root) for one in by_root))
         by_root = {root: matches}
-    named = {match.string: match for match in by_root.pop(root)}
+    named = by_root.pop(root)
     non_flow = tree.non_flow(list(named), threads)
-    found = Found(dataset, tree.root + root, {}, {}, _ignored(non_flow), pattern, tree.root)
+    found = Found(dataset, root, {}, {}, _ignored(non_flow), pattern, tree.root)
     for name in of_one_kind([name for name in named if name not in non_flow], False):
         _add(found, tree, name, named[name])
     if not found.files:
         raise nothing(tree, f"flow files like {text}", len(non_flow))
-    if deeper := [match.string for matches in by_root.values() for match in matches]:
+    if deeper := [name for names in by_root.values() for name in names]:
         found.notes.append(f"{count(len(deeper), 'file')} left out as deeper than gt_pattern says: {some(deeper, 3)}")
     return found
 
 
-def in_split(tree: Tree, dataset: Dataset, roots: list[str], start: str = "") -> list[str]:
-    """Where each split has a folder of its name: those `roots` that are the dataset's split, without their `start`."""
-    splits = {root: dataset.splits.get(posixpath.basename(root.rstrip("/"))) for root in roots}
-    chosen = [root for root, split in splits.items() if split == dataset.split]
-    if roots and not chosen and all(splits.values()):
-        raise DatasetError(
-            f"{tree.path}: this holds no split {dataset.split} of {dataset.title}; pass --split {splits[roots[0]]}"
-        )
-    return [root.removeprefix(start) for root in chosen or roots]
+def _matches(tree: Tree, pattern: Pattern, above: str) -> ByRoot:
+    """`above` is the part of the tree's root that a match may reach into."""
+    regex, by_root = _end_regex(_with_extension(pattern, greedy(pattern))), ByRoot()
+    for name in tree.names or ():
+        if match := regex.search(above + name):
+            by_root.setdefault(tree.root.removesuffix(above) + match.string[: match.start()], {})[name] = match
+    return by_root
+
+
+def _in_split(tree: Tree, dataset: Dataset, by_root: ByRoot, is_stated: bool) -> tuple[Dataset, ByRoot]:
+    """Each split lies in a folder of its name. Of files in another folder, only the user can say the split."""
+    splits = {root: dataset.splits.get(posixpath.basename(root.rstrip("/")), "") for root in by_root}
+    found = [split for split in dict.fromkeys((dataset.split, *dataset.splits.values())) if split in splits.values()]
+    if not found:
+        return dataset if is_stated else dataset.of_split(""), by_root
+    if is_stated and found[0] != dataset.split:
+        raise DatasetError(f"{tree.path}: this holds no split {dataset.split} of {dataset.title}, only {some(found)}")
+    return dataset.of_split(found[0]), {root: by_root[root] for root in by_root if splits[root] == found[0]}
 
 
 def every_file(tree: Tree, dataset: Dataset, threads: int, by_array: bool = False) -> Found:

@@ -2,7 +2,6 @@
 
 from flowscore.datasets.base import Benchmark, Clues, Submission, Verdict
 from flowscore.patterns import Fields
-from flowscore.tallies import Metric, rate
 
 PUBLIC = ("Dimetrodon", "Grove2", "Grove3", "Hydrangea", "RubberWhale", "Urban2", "Urban3", "Venus")
 HIDDEN = ("Army", "Grove", "Mequon", "Schefflera", "Teddy", "Urban", "Wooden", "Yosemite")
@@ -24,8 +23,7 @@ class Middlebury(Benchmark):
     layout = "other-gt-flow/Venus/flow10.flo"
     image_folders = ("other-data", "other-data-gray")
     averaging = "per-image"
-    statistics = row_for_each_frame = True
-    thresholds = (0.5, 2)
+    extra, row_for_each_frame = ("statistics",), True
     aee_label = "Average EE"
     headline = ("aee", "ee_sd", "r0_5", "r1_0", "r2_0", "a50", "a75", "a95", "aae")
 
@@ -36,7 +34,7 @@ class Middlebury(Benchmark):
         name = fields.get("scene") or fields["frame"]
         return _SPELLING.get(name.lower(), name)
 
-    def official(self) -> tuple[str, ...]:
+    def every_frame(self) -> tuple[str, ...]:
         return PUBLIC
 
     def saved_name(self, frame: str) -> str:
@@ -46,13 +44,3 @@ class Middlebury(Benchmark):
         return Submission(
             list(HIDDEN), "{id}/flow10.flo", lambda frame: [_SIZES.get(frame, (640, 480))], optional=INTERPOLATION
         )
-
-    def own_metrics(self) -> list[Metric]:
-        return [
-            Metric("aae", "Average AE", "deg", "angle", per_image=True),
-            Metric("ee_sd", "SD", "px", "deviation", None, per_image=True),
-            rate("r0_5", "R0.5", "bad_0.5px", per_image=True),
-            rate("r1_0", "R1.0", "bad_1px", per_image=True),
-            rate("r2_0", "R2.0", "bad_2px", per_image=True),
-            *(Metric(key, key.upper(), "px", key, None, per_image=True) for key in ("a50", "a75", "a95")),
-        ]

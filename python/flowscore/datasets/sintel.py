@@ -40,14 +40,25 @@ class Sintel(Benchmark):
     predictions = "{scene}/frame_{frame:d}", "{scene}/frame{frame:d}"
     layout = "training/flow/alley_1/frame_0001.flo"
     passes = image_folders = ("clean", "final")
-    speeds = True
+    extra = ("speeds",)
+    held_out = {
+        "val-irr": [
+            *("ambush_6", "market_6"),
+            *(f"{scene}/frame_{flow:04d}" for scene in ("bamboo_2", "cave_4", "temple_2") for flow in range(25, 50)),
+        ],
+        "val-arflow": (
+            "alley_2", "ambush_2", "ambush_5", "bamboo_1", "bandage_1", "cave_4", "market_6", "mountain_1", "shaman_3",
+            "sleeping_1", "temple_2",
+        ),
+        "val-ptlflow": ("ambush_2", "bamboo_2", "cave_2", "market_2", "shaman_2", "temple_2"),
+    }  # fmt: skip
     aee_label = "EPE all"
     headline = ("aee", "aee_matched", "aee_unmatched", "aee_s0_10", "aee_s10_40", "aee_s40_plus")
 
     def recognises(self, clues: Clues) -> Verdict:
         return "no" if clues.renamed else self.by_share(clues.ids)
 
-    def official(self) -> list[str]:
+    def every_frame(self) -> list[str]:
         return _TRAINING_IDS
 
     def misnumbered(self, frame: str) -> str | None:
@@ -65,7 +76,4 @@ class Sintel(Benchmark):
         return [
             error("aee_matched", "EPE matched", "out.occluded."),
             error("aee_unmatched", "EPE unmatched", "in.occluded."),
-            error("aee_s0_10", "s0-10", "s0_10."),
-            error("aee_s10_40", "s10-40", "s10_40."),
-            error("aee_s40_plus", "s40+", "s40_plus."),
         ]

@@ -3,8 +3,8 @@
 from collections.abc import Collection, Sequence
 
 from flowscore.datasets.base import Benchmark, Submission
-from flowscore.patterns import Fields
-from flowscore.tallies import Metric, error, rate
+from flowscore.patterns import Fields, is_number
+from flowscore.tallies import Metric, error, rate, wauc
 
 # Pairs for one camera and direction: 5000 training frames in 37 sequences.
 PAIRS = 5000 - 37
@@ -33,10 +33,6 @@ def _map(stem: str) -> str:
     return f"{{scene:04d}}/maps/{stem}/{stem}_{{frame:04d}}"
 
 
-def _wauc(key: str, label: str, region: str = "") -> Metric:
-    return rate(key, label, "wauc", region)._replace(scale=100 / 5050, higher_is_better=True)
-
-
 class Spring(Benchmark):
     name, title = "spring", "Spring"
     gt_pattern = id_pattern = f"{{scene:04d}}/{_VIEW}/{_VIEW}_{{frame:04d}}"
@@ -55,7 +51,12 @@ class Spring(Benchmark):
     layout = "train/0001/flow_FW_left/flow_FW_left_0001.flo5"
     rule = "spring"
     scenes_in_root = compares_ranges = True
-    doubled = speeds = wauc = True
+    doubled = True
+    held_out = {
+        "val-sea-raft": ("0045", "0047"),
+        "val-memflow": ("0041",),
+        "val-megaflow": ("0005", "0007", "0009", "0024", "0026", "0027", "0032"),
+    }
     aee_label, fl_label = "EPE", "Fl"
     headline = usual = ("bad_1px", "aee", "fl_all", "wauc")
 
@@ -72,7 +73,17 @@ class Spring(Benchmark):
         return frame[10:].partition("/")[0]
 
     def expected(self, ids: Collection[str]) -> int:
-        return max(len(ids), PAIRS * len(set(map(self.variant, ids))))
+        variants = set(map(self.variant, ids))
+        if self.split not in self.held_out:
+            return max(len(ids), PAIRS * len(variants))
+        # The sequences' lengths are not published, so each is taken to end with its last frame here, or to have one.
+        last = {(frame[:4], self.variant(frame)): int(frame[-4:]) for frame in sorted(ids) if is_number(frame[-4:])}
+        lengths = (
+            max(1, last.get((scene, one), 1) - one.startswith("BW"))
+            for scene in self.held_out[self.split]
+            for one in variants
+        )
+        return max(len(ids), sum(lengths))
 
     def misnumbered(self, frame: str) -> str | None:
         first = 1 if self.variant(frame).startswith("FW") else 2
@@ -92,12 +103,12 @@ class Spring(Benchmark):
         return Submission(ids, "{id}.flo5", lambda _: [(1920, 1080)], bundler=("flow_subsampling", "{folder}"))
 
     def own_metrics(self) -> list[Metric]:
-        metrics = [_wauc("wauc", "WAUC")]
+        metrics = [wauc("wauc", "WAUC")]
         for key, name, region in _REGIONS:
             metrics += [
                 rate(f"bad_1px_{key}", f"1px {name}", "bad_1px", region),
                 error(f"aee_{key}", f"EPE {name}", region),
                 rate(f"fl_all_{key}", f"Fl {name}", "outliers", region),
-                _wauc(f"wauc_{key}", f"WAUC {name}", region),
+                wauc(f"wauc_{key}", f"WAUC {name}", region),
             ]
         return metrics

@@ -21,10 +21,12 @@ from flowscore.options import (
     Averaging,
     Encoding,
     Holes,
+    Like,
     Numbers,
     Path,
     Regions,
     Rule,
+    Sample,
     SintelPass,
     Unknown,
     Unpad,
@@ -59,6 +61,8 @@ def evaluate_model(
     frames: Path | Iterable[str] | None = None,
     partial: bool = False,
     sintel_pass: SintelPass | None = None,
+    like: Like | None = None,
+    extra: Words | None = None,
     rule: Rule | None = None,
     gt_pattern: str | None = None,
     images: Words | None = None,
@@ -70,8 +74,10 @@ def evaluate_model(
     gt_array: str | None = None,
     gt_scale: Numbers | None = None,
     gt_unknown: Unknown | None = None,
+    gt_sample: Sample | None = None,
     exclude_invalid: bool = False,
     max_flow: float | None = None,
+    max_component: float | None = None,
     holes: Holes | None = None,
     gt_encoding: Encoding | None = None,
     pred_encoding: Encoding | None = None,
@@ -155,7 +161,7 @@ def _find_pairs(truth: Truth) -> tuple[list[_Pair], list[str]]:
     """The pairs of every pass that has images, or of the first image folder that has; and those folders."""
     dataset, pairs, used = truth.dataset, list[_Pair](), list[str]()
     given = truth.settings.images if isinstance(truth.settings.images, tuple) else None
-    if not (given or dataset.images) or not truth.found.laid_out:
+    if not (given or (dataset.images and truth.is_as_described)) or not truth.found.laid_out:
         raise DatasetError(
             f"{truth.tree.path}: no known dataset here, so no images; name them with images=, as two patterns"
         )

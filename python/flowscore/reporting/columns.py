@@ -16,7 +16,7 @@ class Column(NamedTuple):
 
     @property
     def heading(self) -> str:
-        return heading(self.metric)
+        return heading(self.metric, bool(self.subset.like))
 
     @property
     def label(self) -> str:
@@ -24,9 +24,9 @@ class Column(NamedTuple):
         return " ".join(filter(None, (*where, self.heading)))
 
 
-def heading(metric: Metric) -> str:
+def heading(metric: Metric, as_printed: bool = False) -> str:
     """Each leaderboard has its own word for the AEE; a table across datasets needs one. Pixels go without saying."""
-    label = "AEE" if metric.top == "error" else metric.label
+    label = "AEE" if metric.top == "error" and not as_printed else metric.label
     averaging = f", {metric.averaging}" if metric.key.endswith(("_pooled", "_per_image")) else ""
     return label + averaging + ("" if metric.unit == "px" else f" ({metric.unit})")
 

@@ -16,8 +16,6 @@ from flowscore.tallies import Metric
 TrainedOn = Words | Mapping[str, Words] | None
 """`DATASET` for every result, or `NAME=DATASET` for the methods that a name or a glob picks, or a dict of those."""
 
-HELD_OUT = ("val", "test")
-
 
 class Subset(NamedTuple):
     """The data that a figure was obtained on."""
@@ -31,6 +29,8 @@ class Subset(NamedTuple):
     """The rendering, on a dataset that has a run for each."""
     own_title: str = ""
     """Of a dataset that is not built in."""
+    like: str = ""
+    """The code base whose conventions the figures follow."""
 
     @property
     def benchmark(self) -> datasets.Dataset:
@@ -40,7 +40,7 @@ class Subset(NamedTuple):
     def title(self) -> str:
         """Without the split."""
         rendering = "(pass not stated)" if self.lacks_pass else self.part or self.images
-        return f"{self.source} {rendering}".strip()
+        return f"{self.source} {rendering}".strip() + f", like {self.like}" * bool(self.like)
 
     @property
     def source(self) -> str:
@@ -52,7 +52,9 @@ class Subset(NamedTuple):
 
     @property
     def label(self) -> str:
-        return f"{self.title} ({self.split})" if self.split else self.folder or self.own_title or self.benchmark.label
+        return (
+            f"{self.title} ({self.split})" if self.split else "generic ground truth" if self.anonymous else self.title
+        )
 
     @property
     def anonymous(self) -> bool:
@@ -63,10 +65,11 @@ class Subset(NamedTuple):
         """A metric's key in `Result.metrics`."""
         return in_part(self.part, metric)
 
-    def order(self) -> tuple[int, str, str, bool, str]:
+    def order(self) -> tuple[int, str, str, str, bool, str]:
         return (
             datasets.DATASETS.index(self.benchmark.name),
             self.folder or self.own_title,
+            self.like,
             self.part or self.images,
             self.split == "test",
             self.split,
@@ -74,7 +77,11 @@ class Subset(NamedTuple):
 
     def is_among(self, trained_on: Collection[str]) -> bool:
         """Whether a model that was trained on those datasets has seen these frames."""
-        return self.dataset in trained_on and self.split not in HELD_OUT
+        if self.own_title or self.split not in self.benchmark.splits:
+            return self.split not in self.benchmark.unseen and any(
+                name.partition("-without-")[0] == self.dataset for name in trained_on
+            )
+        return bool(trained_on) and datasets.get(self.dataset, self.split).was_trained_on(trained_on)
 
 
 class Basis(NamedTuple):
@@ -115,7 +122,13 @@ class Entry(NamedTuple):
         """Whether it covers the whole split, with the benchmark's own rule and pixels."""
         settings, dataset = self.result.settings, self.result.benchmark
         altered = (
-            settings.exclude_invalid or settings.max_flow or settings.masks or settings.gt_scale or settings.gt_unknown
+            settings.exclude_invalid
+            or settings.max_flow
+            or settings.max_component
+            or settings.gt_sample == "top-left"
+            or settings.masks
+            or settings.gt_scale
+            or settings.gt_unknown
         )
         own_rule = self.result.rule == dataset.rule and settings.averaging in (None, dataset.averaging)
         return not self.partial and not altered and own_rule
@@ -123,7 +136,7 @@ class Entry(NamedTuple):
     @property
     def usual(self) -> list[str]:
         """The keys that a table shows unless others are asked for."""
-        return [*self.result.benchmark.usual, *self.result.asked]
+        return [*(self.result.printed or self.result.benchmark.usual), *self.result.asked]
 
     def value(self, key: str) -> float | None:
         value: float | None = self.result.metrics.get(self.subset.key(key))
@@ -205,6 +218,7 @@ def subsets_of(results: Sequence[Result]) -> list[list[Subset]]:
             folder,
             result.benchmark.rendering(result.settings),
             result.described.get("title", ""),
+            result.options.get("like", ""),
         )
 
     return [[subset(result, part) for part in result.tallies] for result in results]

@@ -12,9 +12,14 @@ def headline(result: Figures) -> list[Metric]:
     """The leaderboard's main columns, as far as the result has them."""
     return [
         result.definitions[key]
-        for key in dict.fromkeys((*result.benchmark.headline, *result.asked))
+        for key in dict.fromkeys((*(result.printed or result.benchmark.headline), *result.asked))
         if key in result.definitions
     ]
+
+
+def label(result: Figures) -> str:
+    """The dataset and the split, and the code base that the figures are like."""
+    return result.benchmark.label + (f", like {like}" if (like := result.options.get("like")) else "")
 
 
 def title(result: Figures) -> str:
@@ -23,26 +28,24 @@ def title(result: Figures) -> str:
         scored, expected = len(tallies.ids), count(result.expected[part], f"{part} frame".strip())
         covered.append(expected if scored == result.expected[part] else f"{scored} of {expected}")
     mark = " [PARTIAL]" if result.partial else ""
-    return printable(f"{result.name} on {result.benchmark.label}: {', '.join(covered)}{mark}")
+    return printable(f"{result.name} on {label(result)}: {', '.join(covered)}{mark}")
 
 
 def _rows(result: Figures) -> list[list[str]]:
     """A row for each metric. The other way of averaging has one only where it gives another figure."""
     rows: dict[tuple[str, ...], list[str]] = {}
-    for metric in (*headline(result), *result.definitions.values()):
+    for metric in (*headline(result), *(() if result.printed else result.definitions.values())):
         values = [metric.format(result.metrics[in_part(part, metric.key)]) for part in result.tallies]
         rows.setdefault((metric.label, *values), [metric.label, *values, metric.unit, metric.averaging, metric.key])
     return [["metric", *(part or "value" for part in result.tallies), "unit", "average", "key"], *rows.values()]
 
 
-def breakdown(result: Figures, rows: Iterable[Mapping[str, Any]], label: str) -> str:
-    """Rows of `frames` or `scenes` with the main columns, named by their entry `label`."""
+def breakdown(result: Figures, rows: Iterable[Mapping[str, Any]], name: str) -> str:
+    """Rows of `frames` or `scenes` with the main columns, named by their entry `name`."""
     metrics = headline(result)
-    table = [[label, *(f"{metric.label} ({metric.unit})" for metric in metrics)]]
+    table = [[name, *(f"{metric.label} ({metric.unit})" for metric in metrics)]]
     for row in rows:
-        table.append(
-            [in_part(row.get("pass", ""), row[label]), *(metric.format(row[metric.key]) for metric in metrics)]
-        )
+        table.append([in_part(row.get("pass", ""), row[name]), *(metric.format(row[metric.key]) for metric in metrics)])
     return aligned(table)
 
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from flowscore import _native, datasets
 from flowscore._util.text import count, in_part, some
+from flowscore.datasets.extras import EXTRAS
 from flowscore.errors import OptionError
 from flowscore.settings import Settings
 from flowscore.tallies import FLOW_COLUMNS, Metric, Tallies, bad
@@ -82,8 +83,16 @@ class Figures:
     def asked(self) -> list[str]:
         """The keys that options have added, which tables show after the dataset's main ones."""
         regions = (f"aee_{name}" for name in self.options.get("regions", ()))
-        keys = (*regions, *(bad(limit).key for limit in self.options.get("thresholds", ())))
+        extras = (metric.key for name in self.options.get("extra", ()) for metric in EXTRAS[name])
+        keys = (*regions, *(bad(limit).key for limit in self.options.get("thresholds", ())), *extras)
         return [key for key in keys if key in self.definitions]
+
+    @property
+    def printed(self) -> list[str]:
+        """With `like`: the keys of the figures that this code base prints."""
+        preset = self.benchmark.preset(self.settings) if "like" in self.options else None
+        main = [key for key, label in zip(("aee", "fl_all"), preset.labels, strict=True) if label] if preset else []
+        return [*main, *(one.key for one in (preset.figures if preset else ()) if one.key in self.definitions)]
 
     @cached_property
     def definitions(self) -> dict[str, Metric]:
@@ -158,7 +167,7 @@ class Figures:
             frame
             for tallies in self.tallies.values()
             for frame, pixels in zip(tallies.ids, tallies["pixels"], strict=True)
-            if not pixels
+            if not pixels and not self.definitions["aee"].empty_is_zero
         }
         note = f"{count(len(empty), 'frame')} with no valid pixel left out of per-image means: {some(sorted(empty))}"
         return [*self.remarks, *([note] if empty else []), *([REUSED] if self.reused else [])]
@@ -196,15 +205,18 @@ class Figures:
             "rule": self.rule,
             **{key: self.definitions[key].averaging.replace(" ", "-") for key in ("aee", "fl_all")},
             **self.settings.signed(),
-            "regions": sorted({*self.regions, *self.options.get("regions", ())}.intersection(self._masks)),
+            "regions": sorted(self._named_regions),
             "gt": _joint(self.fingerprints.values()),
             "masks": _joint(self.mask_fingerprints.values()),
         }
         return "|".join(f"{name}:{word}" for name, value in entries.items() if (word := _word(value)))
 
     @property
-    def _masks(self) -> set[str]:
-        return {metric.region for metric in self.defined}
+    def _named_regions(self) -> set[str]:
+        """Those that the dataset's name does not imply."""
+        implied = {*self.benchmark.regions, *["occluded"] * bool(self.benchmark.noc)}
+        named = {*self.options.get("regions", ()), *(name for name in self.regions if name not in implied)}
+        return named.intersection(metric.region for metric in self.defined)
 
     def summary(self) -> Row:
         """What `--json` prints."""

@@ -9,6 +9,7 @@ from typing import Any
 
 from flowscore import datasets
 from flowscore.datasets.passes import named_pass
+from flowscore.datasets.scheme import metrics_of
 from flowscore.errors import FileError, FormatError, file_errors
 from flowscore.options import Path
 from flowscore.patterns import is_absolute
@@ -99,7 +100,7 @@ def _from_format_1(data: Fields) -> None:
 def _from_format_2(data: Fields) -> None:
     """Its dataset is built in, and defined its metrics."""
     columns = next(iter(data["tallies"].values()))
-    metrics = datasets.get(data["options"]["dataset"]).metrics(Settings(), data["regions"])
+    metrics = metrics_of(datasets.get(data["options"]["dataset"]), Settings(), data["regions"])
     data["defined"], data["described"] = [metric._asdict() for metric in metrics if metric.top in columns], {}
 
 

@@ -6,7 +6,8 @@ from contextlib import suppress
 from dataclasses import fields, replace
 from typing import Any
 
-from flowscore.datasets.base import Dataset, Scheme
+from flowscore.datasets.base import Dataset
+from flowscore.datasets.scheme import Scheme
 from flowscore.errors import DatasetError, FormatError, file_errors
 from flowscore.options import Path
 from flowscore.results import display
@@ -115,7 +116,7 @@ def check_has_pixels(result: Result) -> None:
     if result.shard is None and not any(any(tallies["pixels"]) for tallies in result.tallies.values()):
         narrowed = [
             f"--{name.replace('_', '-')}"
-            for name in ("max_flow", "exclude_invalid", "gt_unknown", *result.settings.masks)
+            for name in ("max_flow", "max_component", "exclude_invalid", "gt_unknown", *result.settings.masks)
             if getattr(result.settings, name)
         ]
         cause = "it is all NaN, beyond 1e9 or masked, or is PNG with B = 0 (like Kubric's, which cannot be read)"

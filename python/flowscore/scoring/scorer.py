@@ -40,7 +40,9 @@ class Scorer:
         self.planner, self.truth = planner, planner.truth
         truth, self.columns = self.truth, self.truth.scheme.columns
         masks = [(one.purpose, one.channels, one.column.source, one.column.members) for one in truth.masks]
-        self.job = _native.Job(truth.scheme.spec, truth.tree.source, truth.flows, masks, truth.settings)
+        self.job = _native.Job(
+            truth.scheme.spec, truth.tree.source, truth.flows, truth.scheme.versions, masks, truth.settings
+        )
 
     def score(self, runs: Sequence[Run], tick: Tick | None = None) -> list[Outcome]:
         """The outcomes of a group, in order. A glob into a compressed tar has one for each match.

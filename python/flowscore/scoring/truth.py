@@ -11,6 +11,7 @@ from flowscore.datasets.beside import Beside, Column
 from flowscore.datasets.description import FILE, file_named
 from flowscore.datasets.detection import check_links, detect, truth_folders
 from flowscore.datasets.naming import Namer
+from flowscore.datasets.scheme import scheme_of, wanted_files
 from flowscore.errors import DatasetError, FlowscoreError, PairingError
 from flowscore.files.tree import Tree, slashed
 from flowscore.options import Path
@@ -20,7 +21,7 @@ from flowscore.settings import Settings
 
 class Masks(NamedTuple):
     purpose: str
-    """`region`, `valid` or `invalid`."""
+    """`region`, `valid`, `invalid`, or `gaps` for the region where the second ground truth is unknown."""
     column: Column
     channels: int = 3
 
@@ -59,27 +60,40 @@ class Truth:
         self.counted = set(self.ids)
 
         self.flows = [[self.found.files[frame] for frame in self.ids]]
-        if dataset.noc and (noc := self._optional(dataset.noc, ("png", *FLOW))):
+        wanted, needs_noc = wanted_files(dataset, settings)
+        regions = {
+            name: Masks("region", self._required(f"the region {name}", one, True)) for name, one in settings.regions
+        }
+        wanted = [name for name in wanted if name not in regions and self.is_as_described]
+        if dataset.noc and (needs_noc or "occluded" in wanted) and (noc := self._optional(dataset.noc, ("png", *FLOW))):
             self.flows.append(noc.members)
-        given = {name: self._required(f"the region {name}", one, True) for name, one in settings.regions}
-        own = {name: self._optional(one, MASKS) for name, one in dataset.regions.items() if name not in given}
-        regions = {name: column for name, column in own.items() if column} | given
-        self.scheme = dataset.scheme(settings, regions, len(self.flows) > 1)
-        self.masks = [
-            Masks("region", regions[name], 3 if name in given else dataset.mask_channels.get(name, 3))
-            for name in self.scheme.masks
-        ]
+            regions.setdefault("occluded", Masks("gaps", noc))
+        for name in filter(dataset.regions.__contains__, wanted):
+            if column := self._optional(dataset.regions[name], MASKS):
+                regions[name] = Masks("region", column, dataset.mask_channels.get(name, 3))
+        self.scheme = scheme_of(dataset, settings, regions, len(self.flows) > 1)
+        self.masks = [regions[name] for name in self.scheme.masks]
         self.masks += [Masks(kind, self._required(f"--{kind}", one, True)) for kind, one in settings.masks.items()]
         if dataset.invalid_on_request and settings.exclude_invalid:
             self.masks.append(Masks("invalid", self._required("--exclude-invalid", dataset.invalid_on_request, False)))
+
+    @property
+    def is_as_described(self) -> bool:
+        """False if `gt_pattern` has picked other flow of a shipped dataset than its masks and images belong to."""
+        return self.dataset.is_benchmark or not (self.dataset.is_built_in and self.settings.gt_pattern)
 
     def _in_split(self) -> list[str]:
         dataset, on_disk = self.dataset, self.found.files
         owned = list(filter(dataset.owns, on_disk)) if self.found.laid_out and not dataset.is_generic else []
         if not owned:  # Other data, which is to be scored by the dataset's rules.
             return sorted(on_disk)
-        selected = sorted(dataset.select(owned))
-        others = f"; see --split ({', '.join(dataset.splits)})" if len(dataset.splits) > 1 else ""
+        try:
+            selected = sorted(dataset.select(owned))
+        except DatasetError as error:
+            raise DatasetError(f"{self.tree.path}: {error}") from error
+        others = (
+            f"; see --split ({', '.join(dataset.splits)})" if len(dataset.splits) > 1 + len(dataset.held_out) else ""
+        )
         if not selected:
             found = count(len(owned), f"{dataset.title} frame")
             raise DatasetError(f"{self.tree.path}: of the {found} here, none is in the split {dataset.split}{others}")
@@ -87,7 +101,7 @@ class Truth:
             (owned, on_disk, dataset.title, "; --dataset generic scores every file"),
             (selected, owned, f"the split {dataset.split}", others),
         ):
-            if len(kept) < len(available):
+            if len(kept) < len(available) and not (kept is selected and dataset.split.startswith("val-")):
                 left_out = sorted(set(available).difference(kept))
                 self.notes.append(
                     f"{count(len(left_out), 'frame')} left out as not in {where}: {some(left_out, 3)}{advice}"
@@ -117,7 +131,7 @@ class Truth:
 
     def members(self) -> Iterable[str]:
         """Every member of the tree's source that scoring reads."""
-        inside = (masks.column.members for masks in self.masks if masks.column.archive == self.tree.file)
+        inside = (one.column.members for one in self.masks if one.column.archive == self.tree.file)
         return (member for frame in zip(*self.flows, *inside, strict=True) for member in frame)
 
     def outside(self) -> Iterator[str]:
@@ -134,6 +148,7 @@ class Truth:
         variants = set(map(variant, predicted))
         if variants == {""}:
             return self.ids, self.dataset.expected(self.in_split)
+        variants = set(self.dataset.required(variants))
         on_disk = [frame for frame in self.in_split if variant(frame) in variants]
         return [frame for frame in self.ids if variant(frame) in variants], self.dataset.expected(on_disk)
 

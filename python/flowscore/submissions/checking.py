@@ -6,12 +6,12 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from flowscore import _native, datasets
-from flowscore._util.text import count, some
+from flowscore._util.text import count, natural, some
 from flowscore.datasets import Dataset
 from flowscore.datasets.base import Submission
 from flowscore.datasets.naming import Namer
 from flowscore.errors import FlowscoreError, InputError, MissingExtraError
-from flowscore.files.tree import Tree, extension, stem
+from flowscore.files.tree import Tree, extension, grouped, stem
 from flowscore.options import Path, documented, thread_count
 from flowscore.settings import Decoding
 
@@ -44,11 +44,11 @@ def check(pred: Path, dataset: str, *, threads: int | None = None) -> Problems:
             "this is a tar archive, but "
             + ("the benchmark's program takes a folder" if rules.bundler else "the server takes a zip")
         )
-    placed, layout = _check_layout(tree, benchmark, rules)
+    placed, layout = _check_by_count(tree, rules) if rules.exact else _check_layout(tree, benchmark, rules)
     names = list(placed)
 
     def checked(index: int, source: _native.Source) -> _Checked:
-        return _check_file(tree, source, rules, names[index], placed[names[index]])
+        return _check_file(tree, source, benchmark, rules, names[index], placed[names[index]])
 
     files = tree.source.each([tree.root + name for name in names], checked, thread_count(threads), None)
     faults = ((cause, name) for name, file in zip(placed, files, strict=True) for cause in file.faults)
@@ -99,6 +99,34 @@ def _check_layout(tree: Tree, dataset: Dataset, rules: Submission) -> tuple[dict
     return {name: frames[name] for name in (*proper.values(), *misplaced)}, problems
 
 
+def _check_by_count(tree: Tree, rules: Submission) -> tuple[dict[str, str], list[str]]:
+    """The same for a server that wants only its scenes' folders, and pairs their files in alphabetical order."""
+    ending, wanted = f".{extension(rules.path)}", grouped(rules.ids)
+    everything = grouped(tree.source.names(tree.root, hidden=True) or () if tree.file else _walked(tree.root))
+    placed, faults = dict[str, str](), []
+    for scene, frames in wanted.items():
+        names = sorted(name for name in everything.get(scene, ()) if name.endswith(ending))
+        placed |= {scene + name: scene + frames[0] for name in names if not name.startswith(".")}
+        if len(names) != len(frames):
+            faults.append((f"{count(len(names), 'file')}, but the server wants {len(frames)}", scene))
+        elif names != sorted(names, key=natural):
+            faults.append(
+                ("the server would take the files in alphabetical order, which is not theirs; pad the numbers", scene)
+            )
+    for folder, names in everything.items():
+        others = (folder + name for name in names if folder + name not in placed)
+        faults += [
+            (f"the server takes nothing but {ending} files in {some(wanted, 1)} folders at the root", name)
+            for name in others
+        ]
+    return placed, _grouped(faults)
+
+
+def _walked(root: str) -> list[str]:
+    paths = (os.path.join(folder, name) for folder, _, names in os.walk(root, followlinks=True) for name in names)
+    return [os.path.relpath(path, root).replace(os.sep, "/") for path in paths]
+
+
 def _check_order(
     tree: Tree, scenes: Iterable[str], proper: Mapping[str, str], misplaced: Mapping[str, str]
 ) -> Iterator[tuple[str, str]]:
@@ -113,16 +141,18 @@ def _check_order(
             yield "the bundler would take the files in alphabetical order, which is not theirs; pad the numbers", scene
 
 
-def _check_file(tree: Tree, source: _native.Source, rules: Submission, name: str, frame: str) -> _Checked:
+def _check_file(
+    tree: Tree, source: _native.Source, dataset: Dataset, rules: Submission, name: str, frame: str
+) -> _Checked:
     try:
-        facts = source.describe(tree.root + name, Decoding("truth", "kitti", "--pred-encoding {}", "none"), 1)
+        facts = source.describe(tree.root + name, Decoding("upload", dataset.encoding, "--pred-encoding {}", "none"), 1)
     except MissingExtraError:
         raise
     except FlowscoreError as error:
         return _Checked([str(error).removeprefix(f"{tree.place(name)}: ")])
     wanted = extension(rules.path)
     wrong = [] if facts.format == wanted else [f"the content is {facts.format}, but the server takes {wanted}"]
-    faults = frame_faults(frame, (facts.width, facts.height), facts.known, facts.format == "png", rules)
+    faults = frame_faults(frame, (facts.width, facts.height), facts.known, rules.fills and facts.format == "png", rules)
     return _Checked([*wrong, *faults], facts.known, facts.width * facts.height)
 
 

@@ -5,7 +5,7 @@ import re
 import shlex
 import zipfile
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -41,7 +41,7 @@ def pack(
     output: Path,
     *,
     pattern: str | None = None,
-    pred_encoding: Encoding = "kitti",
+    pred_encoding: Encoding | None = None,
     pred_array: str | None = None,
     holes: Holes | None = None,
     clamp: bool = False,
@@ -60,8 +60,9 @@ def pack(
         raise OptionError(
             f"only {benchmark.title}'s own program can make its upload, so -o must name a folder for it, not {output}"
         )
-    to_png = extension(rules.path) == "png"
-    check_choice("holes", holes or "error", ("error", "fill") if to_png else ("error",))
+    encoding = cast(Encoding, benchmark.encoding)
+    pred_encoding = pred_encoding or encoding
+    check_choice("holes", holes or "error", ("error", "fill") if rules.fills else ("error",))
     tree, gate, inside = Tree(pred, spool=True), Gate(overwrite, [pred]), Gate(overwrite=False, reads=())
     places = _upload_paths(tree, benchmark, rules, pattern, bool(pred_array), cores)
     paths = sorted(path for _, path in places.values())
@@ -72,16 +73,16 @@ def pack(
         def save(file: Decoded) -> int:
             (frame, path), (height, width, _) = places[file.name], file.flow.shape
             known = width * height - (np.count_nonzero(np.isnan(file.flow[..., 0])) if np.isnan(file.flow.min()) else 0)
-            flagged = to_png and (holes == "fill" or (holes is None and file.format == "png"))
+            flagged = rules.fills and (holes == "fill" or (holes is None and file.format == "png"))
             if faults := "; ".join(frame_faults(frame, (width, height), int(known), flagged, rules)):
-                fillable = to_png and not flagged and 0 < int(known) < width * height
+                fillable = rules.fills and not flagged and 0 < int(known) < width * height
                 raise InputError(f"{path}: {faults}{' (--holes fill leaves them to the server)' * fillable}")
             target = os.path.join(scratch, path)
-            if to_png and (file.format, pred_encoding) == ("png", "kitti"):
+            if rules.fills and (file.format, pred_encoding) == ("png", "kitti"):
                 inside.make_folder(os.path.dirname(target))
                 inside.write(target, file.source.read_bytes(tree.root + file.name, 1 << 30))
                 return 0
-            return write_through(inside, target, file.flow, clamp=clamp, threads=file.threads)
+            return write_through(inside, target, file.flow, encoding=encoding, clamp=clamp, threads=file.threads)
 
         decoding = Decoding("prediction", pred_encoding, "--pred-encoding {}", None, pred_array, "--pred-array {}")
         clamped, errors = transcode(tree, places, save, decoding, cores, progress)

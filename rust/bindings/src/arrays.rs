@@ -8,11 +8,15 @@ use crate::{
 };
 use flowscore_core::{
     Result,
-    kernel::{Rule, Sums, simd::Real},
+    kernel::{Caps, Rule, Sums, simd::Real},
     layout::Field,
-    score::{arrays::Pair, tally},
+    score::{
+        arrays::Pair,
+        tally::{self, PerRegion, Threshold},
+    },
 };
 use pyo3::{prelude::*, types::PyBytes};
+use std::collections::HashSet;
 
 /// Borrows a prediction, its ground truth and its mask, checks their shapes with `fits`, and calls `work`.
 fn with_pair<R>(
@@ -92,13 +96,15 @@ pub fn epe_map<'py>(
 struct Counting {
     rule: Choice<Rule>,
     max_flow: Option<f32>,
-    thresholds: Vec<(String, f64)>,
+    max_component: Option<f32>,
+    thresholds: Vec<(String, f64, bool)>,
     masks: Vec<String>,
-    per_region: Vec<String>,
-    speeds: bool,
-    statistics: bool,
-    wauc: bool,
+    with_leaving: Option<usize>,
+    wanted: HashSet<String>,
+    per_region: HashSet<String>,
+    speeds: Option<[f32; 2]>,
     doubled: bool,
+    top_left: bool,
 }
 
 /// What to count in each frame.
@@ -112,12 +118,34 @@ pub struct Spec {
 impl Spec {
     #[new]
     fn new(counting: Counting) -> Self {
-        let Counting { rule, max_flow, thresholds, masks, per_region, speeds, statistics, wauc, doubled } = counting;
-        let [error, outliers, bad_1px, checksum] =
-            ["error", "outliers", "bad_1px", "checksum"].map(|what| per_region.iter().any(|one| one == what));
-        let per_region = tally::PerRegion { error, outliers, bad_1px, checksum };
+        let Counting { masks, with_leaving, wanted, per_region, speeds, doubled, top_left, .. } = counting;
+        let [speed, component] = [counting.max_flow, counting.max_component].map(|cap| cap.unwrap_or(f32::INFINITY));
+        let caps = counting.max_flow.or(counting.max_component).map(|_| Caps { speed, component });
+        let thresholds: Vec<_> = counting
+            .thresholds
+            .into_iter()
+            .map(|(name, limit, inclusive)| Threshold { name, limit, inclusive })
+            .collect();
+        let [error, outliers, bad_1px, wauc, checksum] =
+            ["error", "outliers", "bad_1px", "wauc", "checksum"].map(|what| per_region.contains(what));
+        let counted = thresholds.iter().any(|threshold| per_region.contains(&threshold.name));
+        let per_region = PerRegion { error, outliers, bad_1px, thresholds: counted, wauc, checksum };
+        let [angles, statistics, wauc] = ["angle", "deviation", "wauc"].map(|what| wanted.contains(what));
+        let rule = counting.rule.0;
         Self {
-            spec: tally::Spec { rule: rule.0, max_flow, thresholds, masks, speeds, statistics, wauc, per_region },
+            spec: tally::Spec {
+                rule,
+                caps,
+                thresholds,
+                masks,
+                with_leaving,
+                speeds,
+                top_left,
+                angles,
+                statistics,
+                wauc,
+                per_region,
+            },
             doubled,
         }
     }
@@ -138,7 +166,12 @@ impl Spec {
         layout: Option<&Bound<PyAny>>,
         threads: Option<Threads>,
     ) -> PyResult<Bound<'py, PyBytes>> {
-        let fits = if self.doubled { Field::check_doubled } else { Field::check_same_shape };
+        let fits: fn(&Field, &Field) -> Result<()> = match (self.doubled, self.spec.top_left) {
+            (false, _) => Field::check_same_shape,
+            (true, false) => Field::check_doubled,
+            // Most loaders have taken the sample already.
+            (true, true) => |pred, gt| Field::check_same_shape(pred, gt).or_else(|_| Field::check_doubled(pred, gt)),
+        };
         let rows = with_pair((pred, gt, valid), layout, threads, fits, |pair| {
             let arrays = masks.iter().map(BorrowedArray::of).collect::<PyResult<Vec<_>>>()?;
             let masks = arrays.iter().zip(&self.spec.masks).map(|(array, name)| array.mask(name, &pair.pred));

@@ -2,7 +2,7 @@
 
 use crate::errors::raise;
 use flowscore_core::{
-    flow::{Transform, Unpad},
+    flow::{Step, Transform, Unpad},
     format::{self, Role, png::Encoding},
     kernel::Rule,
     layout::Layout,
@@ -33,12 +33,13 @@ macro_rules! choices {
 }
 
 choices! {
-    "rule": Rule { "paper" => Paper, "devkit" => Devkit, "spring" => Spring }
+    "rule": Rule { "paper" => Paper, "devkit" => Devkit, "spring" => Spring, "raft" => Raft }
     "layout": Layout { "hwc" => ChannelsLast, "chw" => ChannelsFirst }
     "encoding": Encoding { "kitti" => Kitti, "dsec" => Dsec, "vkitti2" => VirtualKitti, "tartanair" => TartanAir }
-    "role": Role { "truth" => Truth, "prediction" => Prediction, "unknown" => Unknown }
+    "role": Role { "truth" => Truth, "prediction" => Prediction, "upload" => Upload, "unknown" => Unknown }
+    "gt_unknown": Step { "zero" => VoidZero, "as-zero" => ZeroVoid }
     "holes": Fill { "error" => None, "flagged" => Flagged, "fill" => All }
-    "purpose": Purpose { "region" => Region, "valid" => Valid, "invalid" => Invalid }
+    "purpose": Purpose { "region" => Region, "gaps" => Gaps, "valid" => Valid, "invalid" => Invalid }
     "unpad": Unpad { "center" => Center, "end" => End, "kitti" => Kitti }
     "transform": Transform {
         "swap" => Swap, "negate-u" => NegateU, "negate-v" => NegateV, "flip" => Flip, "denormalize" => Denormalize

@@ -42,12 +42,12 @@ struct Settings {
 #[derive(FromPyObject)]
 pub struct Units {
     gt_scale: Option<[f32; 2]>,
-    gt_unknown: Option<String>,
+    gt_unknown: Option<Choice<Step>>,
 }
 
 impl Units {
     pub fn steps(self) -> Vec<Step> {
-        self.gt_unknown.map(|_| Step::VoidZero).into_iter().chain(self.gt_scale.map(Step::Multiply)).collect()
+        self.gt_unknown.map(|step| step.0).into_iter().chain(self.gt_scale.map(Step::Multiply)).collect()
     }
 }
 
@@ -69,6 +69,7 @@ impl Job {
         spec: &Spec,
         source: &Source,
         flows: Vec<Column>,
+        scored: usize,
         masks: Vec<(Choice<Purpose>, usize, PyRef<Source>, Column)>,
         settings: &Bound<PyAny>,
     ) -> PyResult<Self> {
@@ -90,7 +91,10 @@ impl Job {
             source: source.0.clone(),
             members,
         });
-        Ok(Self(run::Job { protocol, files: Files { source: source.0.clone(), flows, masks: masks.collect() } }))
+        Ok(Self(run::Job {
+            protocol,
+            files: Files { source: source.0.clone(), flows, scored, masks: masks.collect() },
+        }))
     }
 
     fn score_indexed(

@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 from flowscore import datasets
 from flowscore._util.text import in_part, some
-from flowscore.errors import FormatError, file_errors
+from flowscore.datasets.scheme import metrics_of
+from flowscore.errors import FormatError, OptionError, file_errors
 from flowscore.options import Path
 from flowscore.reporting.entries import Subset
 from flowscore.results.result import Result
@@ -47,7 +48,7 @@ class _Known:
     def __init__(self, results: Iterable[Result]) -> None:
         self._datasets = {name: datasets.get(name) for name in datasets.DATASETS}
         self._metrics = {
-            name: {one.key: one for one in dataset.metrics(Settings())} for name, dataset in self._datasets.items()
+            name: {one.key: one for one in metrics_of(dataset, Settings())} for name, dataset in self._datasets.items()
         }
         for result in results:
             self._datasets.setdefault(result.dataset, result.benchmark)
@@ -167,18 +168,23 @@ def _trained_on(text: str, own: datasets.Dataset, known: _Known) -> list[str]:
     if _plain(text) in ("", "no", "false", "none", "yes", "true"):
         return [own.name] if _plain(text) in ("yes", "true") else []
     try:
-        return [known.dataset(name).name for name in re.split("[,;+]", text) if name.strip()]
-    except FormatError as error:
+        entries = (name.strip().partition("-without-") for name in re.split("[,;+]", text) if name.strip())
+        names = {known.dataset(name).name + without + split: bool(without) for name, without, split in entries}
+        datasets.names([name for name, has_split in names.items() if has_split])
+        return list(names)
+    except (FormatError, OptionError) as error:
         raise FormatError(f"in the column of what the method was trained on, {error}") from error
 
 
 def _split(dataset: datasets.Dataset, text: str) -> str:
     splits = {"test": "test", **(dataset.splits or {dataset.split: dataset.split})}
-    if (name := _SPLITS.get(_plain(text), _plain(text))) not in splits:
+    splits |= {} if dataset.is_benchmark else {"": ""}
+    plain = {_plain(name): split for name, split in splits.items()}
+    if (name := _SPLITS.get(_plain(text), _plain(text))) not in plain:
         raise FormatError(
             f"the split of {dataset.title} must be {' or '.join(n or 'empty' for n in splits)}, not {text!r}"
         )
-    return splits[name]
+    return plain[name]
 
 
 def _metric(dataset: datasets.Dataset, metrics: list[Metric], text: str) -> tuple[str, Metric]:

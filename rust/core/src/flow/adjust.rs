@@ -131,6 +131,8 @@ pub enum Step {
     Multiply([f32; 2]),
     /// Makes (0, 0) unknown.
     VoidZero,
+    /// The reverse.
+    ZeroVoid,
 }
 
 impl Flow {
@@ -152,6 +154,9 @@ impl Step {
             }),
             Self::Multiply([by_u, by_v]) => vectorised!(for [u, v] in pairs {
                 (*u, *v) = (*u * by_u, *v * by_v);
+            }),
+            Self::ZeroVoid => vectorised!(for value in pairs.as_flattened_mut() {
+                *value = if value.is_nan() { 0.0 } else { *value };
             }),
             Self::VoidZero => vectorised!(for pair in pairs {
                 *pair = if (pair[0] == 0.0) & (pair[1] == 0.0) { [f32::NAN; 2] } else { *pair };

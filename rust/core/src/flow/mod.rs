@@ -9,7 +9,7 @@ pub use adjust::{Adjust, Step, Transform, Unpad};
 use crate::{
     Result, Size,
     kernel::{
-        Band, Bits, Extent, Rule,
+        Band, Bits, Caps, Extent, Rule,
         pairs::{copy_band, copy_frame, void_unknown},
         scored_truth,
     },
@@ -165,16 +165,16 @@ impl Flow {
 
     /// For each pixel of this prediction, the vector of `gt` that it is scored against, or NaN. If `gt` has twice the
     /// size, that is the nearest of four.
-    pub fn scored_truth(&self, gt: &Flow, valid: Option<&[Bits]>, max_flow: Option<f32>) -> Result<Self> {
+    pub fn scored_truth(&self, gt: &Flow, valid: Option<&[Bits]>, caps: Option<Caps>) -> Result<Self> {
         let mut pairs = Buffer::new(8 * self.size().pixels())?;
         let (pred, gt) = (self.band(&(0..self.size().pixels()))?, gt.band(&(0..gt.size().pixels()))?);
         let (pred, gt, rule) = (pred.view(), gt.view(), Rule::Paper);
         for (pixels, out) in self.size().bands().zip(pairs.values_mut().chunks_mut(BAND)) {
             let valid = valid.map(|bands| &bands[pixels.start / BAND]);
             if gt.grid.size == self.size() {
-                scored_truth(&Band { pred, gt: [gt], pixels, valid, rule, max_flow }, out);
+                scored_truth(&Band { pred, gt: [gt], pixels, valid, rule, caps }, out);
             } else {
-                scored_truth(&Band { pred, gt: gt.corners(), pixels, valid, rule, max_flow }, out);
+                scored_truth(&Band { pred, gt: gt.corners(), pixels, valid, rule, caps }, out);
             }
         }
         Ok(Self::of_pairs(pairs, self.size()))

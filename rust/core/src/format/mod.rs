@@ -94,6 +94,8 @@ impl Format {
 pub enum Role {
     Truth,
     Prediction,
+    /// A prediction as a benchmark's server reads it.
+    Upload,
     /// It is read for its own sake, and may be either.
     Unknown,
 }

@@ -13,14 +13,24 @@ use fearless_simd::prelude::*;
 use std::ops::Range;
 
 /// Which pixels are outliers, with e the error and m the ground truth's length. The rules differ only on ties.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Rule {
     /// An inlier has e < 3 or e < 0.05 m.
+    #[default]
     Paper,
     /// An inlier has e ≤ 3 or e / m < 0.05, as in KITTI's program.
     Devkit,
     /// An inlier has e ≤ 3 or e ≤ 0.05 m, as on Spring's server.
     Spring,
+    /// An inlier has e ≤ 3 or e / m ≤ 0.05, as in RAFT's code. It differs from Spring's only by rounding.
+    Raft,
+}
+
+/// Only pixels whose true vector stays under both are scored.
+#[derive(Clone, Copy, Debug)]
+pub struct Caps {
+    pub speed: f32,
+    pub component: f32,
 }
 
 /// One bit for each pixel of a band.
@@ -33,8 +43,7 @@ pub struct Band<'a, const N: usize> {
     pub pixels: Range<usize>,
     pub valid: Option<&'a Bits>,
     pub rule: Rule,
-    /// Only pixels whose true speed is under this are scored.
-    pub max_flow: Option<f32>,
+    pub caps: Option<Caps>,
 }
 
 impl<const N: usize> Band<'_, N> {
@@ -86,7 +95,7 @@ impl<T: Real, const N: usize> Stages<T, N> {
             *gt = stage.strip(view, pixels);
         }
         let valid = band.valid.map(|bits| &bits.as_chunks().0[index]).filter(|bits| **bits != [u16::MAX; BLOCKS]);
-        Work { pred, gt, valid, rule: band.rule, max_flow: band.max_flow }
+        Work { pred, gt, valid, rule: band.rule, caps: band.caps }
     }
 }
 
@@ -97,7 +106,7 @@ pub struct Work<'a, T, const N: usize> {
     /// None if every pixel is.
     pub valid: Option<&'a [u16; BLOCKS]>,
     pub rule: Rule,
-    pub max_flow: Option<f32>,
+    pub caps: Option<Caps>,
 }
 
 /// What is measured at one vector of pixels.
@@ -126,7 +135,7 @@ pub fn measure<S: Simd, T: Real, const N: usize, const CHECKED: bool>(
     let limit: Vector<S, T> = splat(simd, UNKNOWN_BEYOND.into());
     let (pu, pv) = work.pred.load(simd, at);
     let (mut known, mut least, mut longest, mut truth) = (SimdMask::splat(simd, true), limit, limit, [limit; 3]);
-    let mut nearest = [limit; 2];
+    let (mut nearest, mut widest): (_, Vector<S, T>) = ([limit; 2], splat(simd, 0.0));
     for (index, gt) in work.gt.iter().enumerate() {
         let (gu, gv) = gt.load(simd, at);
         let (du, dv) = (pu - gu, pv - gv);
@@ -139,6 +148,7 @@ pub fn measure<S: Simd, T: Real, const N: usize, const CHECKED: bool>(
         }
         if CHECKED {
             known &= gu.abs().simd_le(limit) & gv.abs().simd_le(limit);
+            widest = widest.max(gu.abs().max(gv.abs()));
         }
         if index == 0 {
             (least, nearest, longest, truth) = (square, [gu, gv], length, [gu, gv, length]);
@@ -158,8 +168,8 @@ pub fn measure<S: Simd, T: Real, const N: usize, const CHECKED: bool>(
         scored &= LaneMask::<S, T>::from_bitmask(simd, u64::from(valid[at / LANES]) >> (at % LANES));
     }
     if CHECKED {
-        if let Some(max_flow) = work.max_flow {
-            scored &= longest.simd_lt(T::from(max_flow));
+        if let Some(caps) = work.caps {
+            scored &= longest.simd_lt(T::from(caps.speed)) & widest.simd_lt(T::from(caps.component));
         }
         // A NaN in the prediction reaches the error by itself.
         least = pu.abs().max(pv.abs()).simd_gt(limit).select(splat(simd, f64::NAN), least);
@@ -171,7 +181,11 @@ impl Rule {
     /// What [`Self::inliers`] needs to know of a true vector of this length.
     #[inline(always)]
     pub(super) fn bound<S: Simd, T: Real>(self, length: Vector<S, T>) -> Vector<S, T> {
-        if self == Self::Devkit { length } else { (length * T::nearest(0.05)).max(T::nearest(3.0)) }
+        if matches!(self, Self::Devkit | Self::Raft) {
+            length
+        } else {
+            (length * T::nearest(0.05)).max(T::nearest(3.0))
+        }
     }
 
     #[inline(always)]
@@ -180,6 +194,7 @@ impl Rule {
             Self::Paper => error.simd_lt(bound),
             Self::Devkit => error.simd_le(T::nearest(3.0)) | (error / bound).simd_lt(T::nearest(0.05)),
             Self::Spring => error.simd_le(bound),
+            Self::Raft => error.simd_le(T::nearest(3.0)) | (error / bound).simd_le(T::nearest(0.05)),
         }
     }
 }
@@ -187,15 +202,22 @@ impl Rule {
 /// Evaluates `$body` with `$work` compiled apart for the usual kinds of strip, so that its loop has no branch.
 macro_rules! specialised {
     ($work:ident => $body:expr) => {
-        match ($work.pred, $work.gt[0], $work.rule, $work.valid) {
-            (Strip::Pairs(pred), Strip::Pairs(gt), Rule::Paper, None) if N == 1 && size_of::<T>() == 4 => {
+        specialised!($work, $work.rule == Rule::Paper, Rule::Paper => $body)
+    };
+    // For a loop that hardly looks at the rule.
+    ($work:ident of any rule => $body:expr) => {
+        specialised!($work, true, $work.rule => $body)
+    };
+    ($work:ident, $is_usual:expr, $rule:expr => $body:expr) => {
+        match ($work.pred, $work.gt[0], $work.valid) {
+            (Strip::Pairs(pred), Strip::Pairs(gt), None) if N == 1 && size_of::<T>() == 4 && $is_usual => {
                 let (pred, gt) = (Strip::Pairs(pred), [Strip::Pairs(gt); N]);
-                let $work = Work { pred, gt, rule: Rule::Paper, valid: None, ..$work };
+                let $work = Work { pred, gt, rule: $rule, valid: None, ..$work };
                 $body
             }
-            (Strip::Planes(pu, pv), Strip::Planes(gu, gv), Rule::Paper, None) if N == 1 && size_of::<T>() == 4 => {
+            (Strip::Planes(pu, pv), Strip::Planes(gu, gv), None) if N == 1 && size_of::<T>() == 4 && $is_usual => {
                 let (pred, gt) = (Strip::Planes(pu, pv), [Strip::Planes(gu, gv); N]);
-                let $work = Work { pred, gt, rule: Rule::Paper, valid: None, ..$work };
+                let $work = Work { pred, gt, rule: $rule, valid: None, ..$work };
                 $body
             }
             (.., None) => {

@@ -20,11 +20,13 @@ pub struct Breakdown<'a, T> {
     pub regions: Vec<(&'a Bits, Total)>,
     /// The inliers, and the pixels with an error of at most 1.
     pub marks: Option<Box<[Bits; 2]>>,
+    /// Limits, each with the pixels whose error is at most that. All are set to begin with.
+    pub within: Vec<(T, Bits)>,
 }
 
 impl<T: Real> Breakdown<'_, T> {
     pub fn new_marks() -> Box<[Bits; 2]> {
-        Box::new([[0; BAND / LANES]; 2])
+        Box::new([[u16::MAX; BAND / LANES]; 2])
     }
 
     /// The sums lack `pixels`, which is the same for every prediction.
@@ -52,7 +54,8 @@ impl<T: Real> Breakdown<'_, T> {
                 continue;
             }
             let work = stages.work(band, index, &pixels);
-            let (mut sum, mut top) = specialised!(work => strip::<S, T, N, false>(simd, &work, bounds, errors));
+            let (mut sum, mut top) =
+                specialised!(work of any rule => strip::<S, T, N, false>(simd, &work, bounds, errors));
             if !(ordinary && sum.is_ordinary()) {
                 (sum, top) = (strip::<S, T, N, true>(simd, &work, bounds, errors).0, splat(simd, f64::NAN));
             }
@@ -62,7 +65,7 @@ impl<T: Real> Breakdown<'_, T> {
             );
             macro_rules! count {
                 ($rule:expr) => {
-                    for (at, error) in vectors {
+                    for (at, error) in vectors.clone() {
                         let inlier = $rule.inliers::<S, T>(error, load(simd, bounds, at));
                         good[0].add(inlier);
                         for (count, limit) in good[1..].iter_mut().zip(BAD) {
@@ -75,18 +78,29 @@ impl<T: Real> Breakdown<'_, T> {
                     }
                 };
             }
-            if MARK || !top.simd_lt(T::from(BAD[1])).all_true() {
-                if band.rule == Rule::Paper {
-                    count!(Rule::Paper)
-                } else {
-                    count!(band.rule)
+            if !top.simd_lt(T::from(BAD[1])).all_true() {
+                match band.rule {
+                    Rule::Paper => count!(Rule::Paper),
+                    Rule::Spring => count!(Rule::Spring),
+                    _ => count!(band.rule),
                 }
                 seen = [seen[0] + STRIP as u64, seen[1] + STRIP as u64];
             } else if !top.simd_le(T::from(BAD[0])).all_true() {
-                for (_, error) in vectors {
+                for (at, error) in vectors.clone() {
                     good[1].add(error.simd_le(T::from(BAD[0])));
+                    if let Some(marks) = self.marks.as_mut().filter(|_| MARK) {
+                        mark::<S, T>(&mut marks[1].as_chunks_mut().0[index], at, error.simd_le(T::from(BAD[0])));
+                    }
                 }
                 seen[0] += STRIP as u64;
+            }
+            for (limit, bits) in &mut self.within {
+                if !top.simd_le(*limit).all_true() {
+                    let (bits, limit) = (&mut bits.as_chunks_mut().0[index], *limit);
+                    for (at, error) in vectors.clone() {
+                        mark::<S, T>(bits, at, error.simd_le(limit));
+                    }
+                }
             }
             total.add(&sum);
             add_regions(simd, errors, &sum, index, &mut self.regions);

@@ -7,6 +7,7 @@ mod breakdown;
 mod compare;
 mod extent;
 mod lanes;
+pub mod leaving;
 mod map;
 pub mod mask;
 pub mod pairs;
@@ -18,7 +19,7 @@ pub mod stage;
 mod tests;
 mod truth;
 
-pub use band::{Band, Bits, Rule};
+pub use band::{Band, Bits, Caps, Rule};
 pub use breakdown::Breakdown;
 pub use compare::{Sums, compare};
 pub use extent::Extent;

@@ -3,7 +3,7 @@
 use super::{
     Bits,
     lanes::{BLOCKS, LANES, LaneMask, LaneSum, Total, splat},
-    stage::load,
+    stage::{Vector, load},
 };
 use crate::{
     kernel::{
@@ -106,9 +106,19 @@ pub fn count_above<T: Real>(errors: &[T], limit: T) -> u64 {
 
 /// Replaces each error with 5050 times its share of Spring's WAUC: the sum of 101 − i over all i ≤ 100 with e ≤ i / 20.
 pub fn weigh_for_wauc<T: Real>(errors: &mut [T]) {
-    vectorised!(for error in errors {
-        let first = ((*error).into() * 20.0).ceil();
-        let passed = if first <= 100.0 { 101.0 - first.max(1.0) } else { 0.0 };
-        *error = T::nearest(passed * (passed + 1.0) / 2.0);
-    })
+    #[inline(always)]
+    fn weigh<S: Simd, T: Real>(simd: S, errors: &mut [T]) {
+        let [zero, one, end]: [Vector<S, T>; 3] = [0.0, 1.0, 101.0].map(|value| splat(simd, value));
+        for errors in errors.chunks_exact_mut(LaneSum::<S, T>::WIDTH) {
+            let error = load(simd, errors, 0);
+            let mut first = (error * T::from(20.0)).ceil();
+            if size_of::<T>() == 4 {
+                // 20 e may have been rounded down to a whole number. 16 e, 4 e and this difference are exact.
+                first = (error * T::from(4.0)).simd_gt(first - error * T::from(16.0)).select(first + one, first);
+            }
+            let passed = first.simd_lt(end).select(end - first.max(one), zero);
+            (passed * (passed + one) * T::from(0.5)).store_slice(errors);
+        }
+    }
+    dispatch!(level(), simd => weigh(simd, errors))
 }

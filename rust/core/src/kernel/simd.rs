@@ -60,6 +60,8 @@ pub(crate) use vectorised;
 /// The precision of per-pixel arithmetic.
 pub trait Real: SimdFloatElement + bytemuck::Pod + PartialOrd + From<f32> + Into<f64> + Send + Sync {
     fn nearest(value: f64) -> Self;
+    /// The next smaller number.
+    fn below(self) -> Self;
 }
 
 impl Real for f32 {
@@ -67,11 +69,19 @@ impl Real for f32 {
     fn nearest(value: f64) -> Self {
         value as f32
     }
+
+    fn below(self) -> Self {
+        self.next_down()
+    }
 }
 
 impl Real for f64 {
     #[inline(always)]
     fn nearest(value: f64) -> Self {
         value
+    }
+
+    fn below(self) -> Self {
+        self.next_down()
     }
 }

@@ -34,6 +34,7 @@ fn scalar(pixels: &[([f32; 2], [f32; 2], bool)], rule: Rule) -> (Sums, [f64; 3])
                 // As KITTI's program has it, with a double on the right.
                 Rule::Devkit => !(e.is_nan() || (e > 3.0 && f64::from(e / m) > 0.05)),
                 Rule::Spring => e <= 3.0 || e <= 0.05 * m,
+                Rule::Raft => !(e.is_nan() || (e > 3.0 && e / m > 0.05)),
             };
             sums.pixels += 1;
             sums.outliers += u64::from(!inlier);
@@ -71,11 +72,11 @@ proptest! {
     #[test]
     fn the_pass_equals_its_twin(
         pixels in prop_oneof![Just(0.999), Just(0.3)].prop_flat_map(|share| prop::collection::vec(pixel(share), 1..1500)),
-        rule in 0..3usize,
+        rule in 0..4usize,
         marked: bool,
         shrink in prop::sample::select(vec![1.0, 0.3, 0.1]),
     ) {
-        let rule = [Rule::Paper, Rule::Devkit, Rule::Spring][rule];
+        let rule = [Rule::Paper, Rule::Devkit, Rule::Spring, Rule::Raft][rule];
         // Strips without large errors take a shorter way.
         let shrunk = |pred: [f32; 2], gt: [f32; 2]| if shrink == 1.0 { pred } else { [0, 1].map(|at| gt[at] + shrink * (pred[at] - gt[at])) };
         let pixels: Vec<_> = pixels.into_iter().map(|(pred, gt, valid)| (shrunk(pred, gt), gt, valid)).collect();
@@ -86,7 +87,7 @@ proptest! {
         }
         let grid = Grid::interleaved(Sample::F32, Size { width: pixels.len(), height: 1 }, 2);
         let [pred, gt] = [&pred, &gt].map(|flow| View::new(bytemuck::cast_slice(flow), grid));
-        let band = Band { pred, gt: [gt], pixels: 0..pixels.len(), valid: Some(&valid), rule, max_flow: None };
+        let band = Band { pred, gt: [gt], pixels: 0..pixels.len(), valid: Some(&valid), rule, caps: None };
         let errors: Vec<_> = pixels.iter().map(|(pred, gt, valid)| if *valid { error(*pred, *gt) } else { f32::NAN }).collect();
         for level in simd::names() {
             simd::choose(level);
@@ -96,19 +97,30 @@ proptest! {
             // As text, which is exact and in which NaN equals NaN.
             let (sums, truth_sums) = scalar(&pixels, rule);
             prop_assert_eq!(format!("{:?}", compare::<f32>(&band)), format!("{sums:?}"));
-            let (truth, mut kept) = (TruthBand::of::<f32, 1>(&band, true).unwrap(), vec![0f32; pixels.len().next_multiple_of(STRIP)]);
+            let (truth, mut kept) = (TruthBand::of::<f32, 1>(&band, &[10.0, 40.0]).unwrap(), vec![0f32; pixels.len().next_multiple_of(STRIP)]);
             let regions = vec![(&truth.scored, Default::default())];
-            let mut breakdown = Breakdown { errors: &mut kept, regions, marks: marked.then(Breakdown::<f32>::new_marks) };
+            let mut breakdown = Breakdown { errors: &mut kept, regions, marks: marked.then(Breakdown::<f32>::new_marks), within: vec![(2.0, [u16::MAX; BAND / 16])] };
             let found = Sums { pixels: sums.pixels, ..breakdown.compare(&band, &truth) };
+            let within = breakdown.within[0].1;
             let in_region = breakdown.regions[0].1.value();
             prop_assert_eq!(format!("{:?}", (found, truth.sums, in_region)), format!("{:?}", (sums, truth_sums, sums.error)));
             for (index, (_, [u, v], valid)) in pixels.iter().enumerate() {
                 let scored = *valid && is_known(*u, *v);
                 prop_assert_eq!(is_set(&truth.scored, index), scored);
+                prop_assert!(!scored || is_set(&within, index) == (errors[index] <= 2.0));
                 prop_assert_eq!(format!("{:?}", kept[index]), format!("{:?}", if scored { errors[index] } else { 0.0 }));
                 prop_assert!(!scored || truth.slower.each_ref().map(|bits| is_set(bits, index)) == [10.0, 40.0].map(|edge| length(*u, *v) < edge));
             }
         }
+    }
+
+    #[test]
+    fn wauc_is_exact_beside_each_threshold(step in 0..103, nudge in -2..=2) {
+        let error = f32::from_bits((step as f32 / 20.0).to_bits().saturating_add_signed(nudge));
+        let mut weights = [error; 16];
+        super::region::weigh_for_wauc(&mut weights);
+        let passed = (1..=100).filter(|i| f64::from(error) <= f64::from(*i) / 20.0);
+        prop_assert_eq!(weights[0], passed.map(|i| 101 - i).sum::<i32>() as f32);
     }
 
     #[test]

@@ -1,7 +1,7 @@
 //! What depends on one band of ground truth alone. It is worked out once, for any number of predictions.
 
 use super::{
-    band::{Band, Bits, Pixels, Rule, Stages, Work, measure, specialised},
+    band::{Band, Bits, Caps, Pixels, Stages, Work, measure, specialised},
     lanes::{BLOCKS, LANES, LaneSum, Total, mark, splat},
     simd::{Real, level},
     stage::{Strip, Vector, load},
@@ -12,41 +12,46 @@ use crate::{
 };
 use fearless_simd::{dispatch, prelude::*};
 
-/// The speeds at which the second and the third bin start.
-const BIN_EDGES: [f32; 2] = [10.0, 40.0];
-
 pub struct TruthBand {
     /// The sums of u, v and speed over the scored pixels.
     pub sums: [f64; 3],
     pub scored: Bits,
-    /// For each of [`BIN_EDGES`], the pixels that are slower, if those were asked for.
+    /// For each of the speeds that were asked for, the pixels that are slower.
     pub slower: [Bits; 2],
-    /// Each pixel's [`Rule::bound`], and infinity where it is not scored.
+    /// Each pixel's [`super::Rule::bound`], and infinity where it is not scored.
     pub(super) bounds: Buffer,
 }
 
 impl TruthBand {
     /// Looks at no prediction.
-    pub fn of<T: Real, const N: usize>(band: &Band<N>, speed_bins: bool) -> Result<Box<Self>> {
+    pub fn of<T: Real, const N: usize>(band: &Band<N>, edges: &[f32]) -> Result<Box<Self>> {
         let (none, bounds) =
             ([0; BAND / LANES], Buffer::new(band.pixels.len().next_multiple_of(STRIP) * size_of::<T>())?);
         let mut truth = Box::new(Self { sums: [0.0; 3], scored: none, slower: [none; 2], bounds });
-        band.by_rows(|band| dispatch!(level(), simd => truth.fill::<_, T, N>(simd, band, speed_bins)));
+        band.by_rows(|band| dispatch!(level(), simd => truth.fill::<_, T, N>(simd, band, edges)));
         Ok(truth)
     }
 
     /// A strip is first computed as if it were known throughout, unless the one before it was not.
     #[inline(always)]
-    fn fill<S: Simd, T: Real, const N: usize>(&mut self, simd: S, band: &Band<N>, speed_bins: bool) {
+    fn fill<S: Simd, T: Real, const N: usize>(&mut self, simd: S, band: &Band<N>, edges: &[f32]) {
         let (mut stages, mut totals, mut whole) = (Stages::<T, N>::new(), [Total::default(); 3], true);
         let mut speeds = [T::zeroed(); STRIP];
         let outputs = self.bounds.values_mut().as_chunks_mut().0.iter_mut().zip(self.scored.as_chunks_mut().0);
         for ((index, pixels), (bounds, scored)) in strips(&band.pixels).enumerate().zip(outputs) {
             let work = stages.truth(band, index, &pixels);
             let mut found = None;
-            if whole && work.valid.is_none() && work.max_flow.is_none() {
-                let tried = specialised!(work => strip::<S, T, N, false>(simd, &work, bounds, &mut speeds, scored));
-                (found, *scored) = (tried.sums[2].is_ordinary().then_some(tried), [u16::MAX; BLOCKS]);
+            if whole && work.valid.is_none() {
+                let tried =
+                    specialised!(work of any rule => strip::<S, T, N, false>(simd, &work, bounds, &mut speeds, scored));
+                // Of N vectors, none is longer than N times their mean.
+                let is_under = |caps: Caps| {
+                    tried.fastest.simd_lt(T::from(0.999 * caps.speed.min(caps.component) / N as f32)).all_true()
+                };
+                (found, *scored) = (
+                    (tried.sums[2].is_ordinary() && work.caps.is_none_or(is_under)).then_some(tried),
+                    [u16::MAX; BLOCKS],
+                );
             }
             let found = match found {
                 Some(found) => found,
@@ -56,7 +61,7 @@ impl TruthBand {
             for (total, sum) in totals.iter_mut().zip(&found.sums) {
                 total.add(sum);
             }
-            for (edge, slower) in BIN_EDGES.iter().zip(&mut self.slower).filter(|_| speed_bins) {
+            for (edge, slower) in edges.iter().zip(&mut self.slower) {
                 let (edge, slower) = (T::from(*edge), &mut slower.as_chunks_mut().0[index]);
                 if found.fastest.simd_lt(edge).all_true() {
                     *slower = [u16::MAX; BLOCKS];

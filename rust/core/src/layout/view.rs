@@ -136,6 +136,11 @@ impl Grid {
         (self.sample, self.channel, self.column, self.row) == (Sample::F32, 4, 8, 8 * self.size.width as isize)
     }
 
+    /// Every second row and column.
+    pub fn top_left(self) -> Self {
+        Self { size: self.size.halved(), row: 2 * self.row, column: 2 * self.column, ..self }
+    }
+
     pub fn upside_down(self) -> Self {
         Self { row: -self.row, ..self.moved(self.row * (self.size.height as isize - 1)) }
     }
@@ -162,9 +167,8 @@ impl<'a> View<'a> {
 
     /// The pixels at each corner of every 2×2 block, as four frames of half the size.
     pub fn corners(&self) -> [Self; 4] {
-        let Grid { size, row, column, .. } = self.grid;
-        let halved = Grid { size: size.halved(), row: 2 * row, column: 2 * column, ..self.grid };
-        [0, column, row, row + column].map(|corner| Self::new(self.bytes, halved.moved(corner)))
+        let Grid { row, column, .. } = self.grid;
+        [0, column, row, row + column].map(|corner| Self::new(self.bytes, self.grid.top_left().moved(corner)))
     }
 
     /// The byte offset of a pixel, and how many pixels from there on lie one column stride apart.

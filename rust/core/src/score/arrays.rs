@@ -11,7 +11,7 @@ use crate::{
     parallel::pool,
     score::{
         tallier::Tallier,
-        tally::{Spec, Tally},
+        tally::{Spec, Tally, Threshold},
     },
 };
 use std::ops::Range;
@@ -52,8 +52,8 @@ impl<'a> Pair<'a> {
 
     /// The same, and the number of errors above each threshold.
     pub fn score_with(&self, rule: Rule, thresholds: &[f64], progress: &Progress) -> Result<(Sums, Vec<f64>)> {
-        let spec =
-            Spec { thresholds: thresholds.iter().map(|limit| (String::new(), *limit)).collect(), ..Spec::of(rule) };
+        let limits = thresholds.iter().map(|limit| Threshold { limit: *limit, ..Threshold::default() });
+        let spec = Spec { rule, thresholds: limits.collect(), ..Spec::default() };
         let work = |(frame, pixels): (usize, Range<usize>)| {
             let valid = self.valid_bits(frame, &pixels)?;
             self.tally_band(&spec, &self.band(frame, pixels, [self.gt.frame(frame)], valid.as_ref(), rule), &[])
@@ -110,6 +110,7 @@ impl<'a> Pair<'a> {
             let valid = self.valid_bits(frame, &pixels)?;
             let masks = masks.iter().map(|mask| band_bits(&mask.frame(frame), &pixels)).collect::<Result<Vec<_>>>()?;
             let gt = self.gt.frame(frame);
+            let gt = if spec.top_left && gt.grid.size != size { gt.corners()[0] } else { gt };
             if gt.grid.size == size {
                 self.tally_band(spec, &self.band(frame, pixels, [gt], valid.as_ref(), spec.rule), &masks)
             } else {
@@ -127,7 +128,7 @@ impl<'a> Pair<'a> {
     }
 
     fn tally_band<const N: usize>(&self, spec: &Spec, band: &Band<N>, masks: &[Bits]) -> Result<Tally> {
-        let band = &Band { max_flow: spec.max_flow, pixels: band.pixels.clone(), ..*band };
+        let band = &Band { caps: spec.caps, pixels: band.pixels.clone(), ..*band };
         let single = Tallier::new::<f32, N>(spec, band, masks)?;
         if !self.is_double() {
             return single.tally::<f32, N>(band);
@@ -149,7 +150,7 @@ impl<'a> Pair<'a> {
         valid: Option<&'b Bits>,
         rule: Rule,
     ) -> Band<'b, N> {
-        Band { pred: self.pred.frame(frame), gt, pixels, valid, rule, max_flow: None }
+        Band { pred: self.pred.frame(frame), gt, pixels, valid, rule, caps: None }
     }
 
     /// Every band of every frame, in order.

@@ -4,8 +4,8 @@ use crate::{
     Fault, Progress, Result, Size,
     flow::{Adjust, Flow, Step, fill::filled},
     format::{self, Decoding, ReadOptions, container::Libraries, mask::Mask},
-    kernel::{Band, Bits},
-    layout::{BAND, View},
+    kernel::{Band, Bits, Rule, TruthBand},
+    layout::{BAND, Grid, View},
     parallel::pool,
     score::{
         tallier::Tallier,
@@ -53,6 +53,8 @@ pub type Column = Vec<OsString>;
 pub enum Purpose {
     /// The next of [`Spec::masks`].
     Region,
+    /// The same, but of no file: the pixels that the second version of the flow lacks.
+    Gaps,
     Valid,
     Invalid,
 }
@@ -68,8 +70,10 @@ pub struct Masks {
 /// The members that hold a ground truth.
 pub struct Files {
     pub source: Arc<Source>,
-    /// The flow, then any other version of it that is scored too. Each adds [`Spec::columns`] to a frame's row.
+    /// The flow, then any other version of it.
     pub flows: Vec<Column>,
+    /// How many of those are scored. Each adds [`Spec::columns`] to a frame's row.
+    pub scored: usize,
     pub masks: Vec<Masks>,
 }
 
@@ -79,7 +83,11 @@ impl Files {
     }
 
     pub fn of_frame(&self, frame: usize) -> impl Iterator<Item = Member<'_>> {
-        let masks = self.masks.iter().map(|masks| (&masks.source, &masks.members));
+        let masks = self
+            .masks
+            .iter()
+            .filter(|masks| masks.purpose != Purpose::Gaps)
+            .map(|masks| (&masks.source, &masks.members));
         let columns = self.flows.iter().map(|column| (&self.source, column)).chain(masks);
         columns.map(move |(source, column)| (source, column[frame].as_os_str()))
     }
@@ -129,14 +137,22 @@ impl<'a> Truth<'a> {
             let options =
                 ReadOptions { decoding: &protocol.gt, place: &place, libraries: protocol.libraries, threads, admit };
             let flow = source.with(name, fetched.open((source, name)), progress, |blob| {
-                let flow = format::read(blob, &options)?.for_one_pass()?.changed(protocol.gt_steps.clone());
-                if protocol.doubled { flow.loaded() } else { Ok(flow) }
+                let mut flow = format::read(blob, &options)?.for_one_pass()?;
+                if protocol.doubled && protocol.spec.top_left {
+                    flow = flow.loaded()?.rearranged(Grid::top_left);
+                }
+                let flow = flow.changed(protocol.gt_steps.clone());
+                if protocol.faces_four() { flow.loaded() } else { Ok(flow) }
             })?;
             flows.push(Named { flow, place });
         }
-        let size = if protocol.doubled { flows[0].flow.size().halved() } else { flows[0].flow.size() };
+        let size = if protocol.faces_four() { flows[0].flow.size().halved() } else { flows[0].flow.size() };
         let (mut regions, mut valid) = (Vec::new(), None::<Mask>);
         for Masks { purpose, channels, source, members } in &files.masks {
+            if *purpose == Purpose::Gaps {
+                regions.push(gaps(&flows[1].flow).map_err(|error| error.at(&flows[1].place))?);
+                continue;
+            }
             let name = &members[frame];
             let mask = source.with(name, fetched.open((source, name)), progress, |blob| {
                 format::mask::read(blob, size, *channels, protocol.doubled)
@@ -149,6 +165,7 @@ impl<'a> Truth<'a> {
             let flip = if *purpose == Purpose::Valid { 0 } else { u16::MAX };
             kept.iter_mut().zip(mask.as_flattened()).for_each(|(kept, bits)| *kept &= bits ^ flip);
         }
+        flows.truncate(files.scored);
         Ok(Self { protocol, progress, threads, size, flows, regions, valid, kept: Vec::new() })
     }
 
@@ -181,7 +198,7 @@ impl<'a> Truth<'a> {
     pub fn pair(&self, pred: Named) -> Result<[Flow; 2]> {
         let (Named { flow, .. }, fillable) = self.adjusted(pred)?;
         let pred = if fillable { filled(&flow)? } else { flow };
-        let truth = pred.scored_truth(&self.flows[0].flow, self.valid.as_deref(), self.protocol.spec.max_flow)?;
+        let truth = pred.scored_truth(&self.flows[0].flow, self.valid.as_deref(), self.protocol.spec.caps)?;
         Ok([pred, truth])
     }
 
@@ -243,7 +260,7 @@ impl<'a> Truth<'a> {
         self.progress.check()?;
         let truths = self.flows.iter().map(|truth| truth.flow.band(&pixels).map_err(|error| error.at(&truth.place)));
         let truths = truths.collect::<Result<Vec<_>>>()?;
-        if self.protocol.doubled {
+        if self.protocol.faces_four() {
             self.tally_against(truths.iter().map(|truth| truth.view().corners()).collect(), preds, &pixels)
         } else {
             self.tally_against(truths.iter().map(|truth| [truth.view()]).collect(), preds, &pixels)
@@ -256,11 +273,11 @@ impl<'a> Truth<'a> {
         preds: &[&Named],
         pixels: &Range<usize>,
     ) -> Result<Vec<Result<Vec<Tally>>>> {
-        let spec @ &Spec { rule, max_flow, .. } = &self.protocol.spec;
+        let spec @ &Spec { rule, caps, .. } = &self.protocol.spec;
         let prepare = || {
             let masks: Vec<Bits> = self.regions.iter().map(|mask| mask[pixels.start / BAND]).collect();
             let valid = self.valid.as_ref().map(|mask| &mask[pixels.start / BAND]);
-            let band = |gt: &[_; N]| Band { pred: gt[0], gt: *gt, pixels: pixels.clone(), valid, rule, max_flow };
+            let band = |gt: &[_; N]| Band { pred: gt[0], gt: *gt, pixels: pixels.clone(), valid, rule, caps };
             truths.iter().map(|gt| Tallier::new::<f32, N>(spec, &band(gt), &masks)).collect()
         };
         let once = OnceLock::new();
@@ -268,14 +285,27 @@ impl<'a> Truth<'a> {
             self.kept.get(pixels.start / BAND).unwrap_or(&once).get_or_init(prepare).as_ref().map_err(Clone::clone)?;
         let tally = |named: &&Named| {
             let bytes = named.flow.band(pixels).map_err(|error| error.at(&named.place))?;
-            let band = |gt| Band { pred: bytes.view(), gt, pixels: pixels.clone(), valid: None, rule, max_flow };
+            let band = |gt| Band { pred: bytes.view(), gt, pixels: pixels.clone(), valid: None, rule, caps };
             truths.iter().zip(talliers).map(|(gt, tallier)| tallier.tally::<f32, N>(&band(*gt))).collect()
         };
         Ok(preds.iter().map(tally).collect())
     }
 }
 
+fn gaps(flow: &Flow) -> Result<Mask> {
+    let of_band = |pixels: Range<usize>| {
+        let bytes = flow.band(&pixels)?;
+        let band = Band { pred: bytes.view(), gt: [bytes.view()], pixels, valid: None, rule: Rule::Paper, caps: None };
+        Ok(TruthBand::of::<f32, 1>(&band, &[])?.scored.map(|known| !known))
+    };
+    flow.size().bands().map(of_band).collect()
+}
+
 impl Protocol {
+    fn faces_four(&self) -> bool {
+        self.doubled && !self.spec.top_left
+    }
+
     fn admit_truth(&self, size: Size, first: Option<&Named>) -> Result<()> {
         match first {
             Some(first) if first.flow.size() != size => {

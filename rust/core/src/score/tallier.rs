@@ -1,15 +1,16 @@
 //! Tallying predictions against one band of ground truth.
 
-use super::tally::{Region, Spec, Tally};
+use super::tally::{Region, Spec, Tally, Threshold};
 use crate::{
     Result,
     kernel::{
         Band, Bits, Breakdown, Sums, TruthBand,
         angle::angles,
+        leaving::leaving,
         region::{count_above, count_both, sums_where, weigh_for_wauc},
         simd::Real,
     },
-    layout::{Buffer, STRIP},
+    layout::{BAND, Buffer, STRIP},
 };
 
 /// Holds all that depends on the ground truth alone. A further region costs a prediction only the strips on its edge.
@@ -24,7 +25,7 @@ pub struct Tallier<'a> {
 impl<'a> Tallier<'a> {
     /// Looks at no prediction. `masks` has the band's bits for each of [`Spec::masks`].
     pub fn new<T: Real, const N: usize>(spec: &'a Spec, band: &Band<N>, masks: &[Bits]) -> Result<Self> {
-        let truth = TruthBand::of::<T, N>(band, spec.speeds)?;
+        let truth = TruthBand::of::<T, N>(band, spec.speeds.as_slice().as_flattened())?;
         let words = band.pixels.len().next_multiple_of(STRIP) / 16;
         let mut regions = Vec::with_capacity(spec.regions().count());
         let mut add = |inside: &Bits, outside: Option<&Bits>| {
@@ -36,11 +37,17 @@ impl<'a> Tallier<'a> {
                 .for_each(|(bits, outside)| *bits &= !outside);
             regions.push((region, count_both(&region[..words], &region)));
         };
-        for mask in masks {
+        for (index, mut mask) in masks.iter().enumerate() {
+            let mut joined;
+            if spec.with_leaving == Some(index) {
+                joined = leaving(&band.gt[0], &band.pixels);
+                joined.iter_mut().zip(mask).for_each(|(joined, bits)| *joined |= bits);
+                mask = &joined;
+            }
             add(mask, None);
             add(&truth.scored, Some(mask));
         }
-        if spec.speeds {
+        if spec.speeds.is_some() {
             add(&truth.slower[0], None);
             add(&truth.slower[1], Some(&truth.slower[0]));
             add(&truth.scored, Some(&truth.slower[1]));
@@ -50,8 +57,8 @@ impl<'a> Tallier<'a> {
 
     /// `band` must have the ground truth, and `T` be the precision, that this was made with.
     pub fn tally<T: Real, const N: usize>(&self, band: &Band<N>) -> Result<Tally> {
-        let Spec { statistics, wauc, thresholds, .. } = self.spec;
-        if !(*statistics || *wauc) && thresholds.is_empty() {
+        let Spec { statistics, wauc, per_region, .. } = self.spec;
+        if !(*statistics || *wauc || self.spec.angles) {
             let tally = self.compared(band, &mut [T::zeroed(); STRIP]);
             if !tally.sums.error.is_nan() {
                 return Ok(tally);
@@ -65,18 +72,18 @@ impl<'a> Tallier<'a> {
             tally.first_hole = (0..band.pixels.len()).find(is_hole).map(|pixel| band.pixels.start + pixel);
             tally.holes = count_above(errors, f32::INFINITY.into());
         }
-        tally.above = thresholds.iter().map(|(_, limit)| count_above(errors, T::nearest(*limit)) as f64).collect();
         if *statistics {
             tally.errors = picked(errors, scored);
         }
         // The errors have served; their memory now takes other values of each pixel.
         if *wauc {
             weigh_for_wauc(errors);
-            let sums = sums_where(errors, [scored].into_iter().chain(self.regions.iter().map(|(bits, _)| bits)));
+            let regions = self.regions.iter().filter(|_| per_region.wauc).map(|(bits, _)| bits);
+            let sums = sums_where(errors, [scored].into_iter().chain(regions));
             tally.wauc = sums[0];
             tally.regions.iter_mut().zip(&sums[1..]).for_each(|(region, sum)| region.wauc = *sum);
         }
-        if *statistics {
+        if self.spec.angles {
             angles(&band.pred, &band.gt[0], &band.pixels, errors);
             tally.angle = if tally.holes > 0 { f64::NAN } else { sums_where(errors, [scored])[0] };
         }
@@ -88,7 +95,9 @@ impl<'a> Tallier<'a> {
         let regions =
             self.regions.iter().filter(|_| wanted.error).map(|(bits, _)| (bits, Default::default())).collect();
         let marks = (!self.regions.is_empty() && (wanted.outliers || wanted.bad_1px)).then(Breakdown::<T>::new_marks);
-        let mut breakdown = Breakdown { errors, regions, marks };
+        let limit = |one: &Threshold| if one.inclusive { T::nearest(one.limit).below() } else { T::nearest(one.limit) };
+        let within = self.spec.thresholds.iter().map(|one| (limit(one), [u16::MAX; BAND / 16])).collect();
+        let mut breakdown = Breakdown { errors, regions, marks, within };
         let sums = Sums { pixels: self.pixels, ..breakdown.compare(band, &self.truth) };
         let regions = self.regions.iter().enumerate().map(|(index, (bits, pixels))| {
             let unmarked = |kind: usize, wanted: bool| {
@@ -105,7 +114,18 @@ impl<'a> Tallier<'a> {
                 checksum: if wanted.checksum { checksum(&bits[..words], band.pixels.start) } else { 0.0 },
             }
         });
-        Tally { sums, truth_sums: self.truth.sums, regions: regions.collect(), ..Tally::default() }
+        let above = breakdown.within.iter().flat_map(|(_, good)| {
+            let regions = self.regions.iter().filter(|_| wanted.thresholds).map(|(bits, pixels)| (bits, *pixels));
+            let counted = [(&self.truth.scored, self.pixels)].into_iter().chain(regions);
+            counted.map(|(bits, pixels)| (pixels - count_both(&bits[..words], good)) as f64)
+        });
+        Tally {
+            sums,
+            above: above.collect(),
+            truth_sums: self.truth.sums,
+            regions: regions.collect(),
+            ..Tally::default()
+        }
     }
 }
 

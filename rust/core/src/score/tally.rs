@@ -2,26 +2,41 @@
 
 use crate::{
     Size,
-    kernel::{Rule, Sums},
+    kernel::{Caps, Rule, Sums},
 };
 use std::{fmt::Arguments, iter::repeat};
 
 /// What to count besides [`Sums`].
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Spec {
     pub rule: Rule,
-    pub max_flow: Option<f32>,
-    /// More limits to count errors above, each with the name of its column.
-    pub thresholds: Vec<(String, f64)>,
+    pub caps: Option<Caps>,
+    pub thresholds: Vec<Threshold>,
     /// The names of masks. Each gives two regions: its own pixels, and the others.
     pub masks: Vec<String>,
-    /// Whether the three speed bins are regions too.
-    pub speeds: bool,
-    /// Middlebury's angular error, percentiles and deviation.
+    /// Which of them also holds the pixels that leave the frame.
+    pub with_leaving: Option<usize>,
+    /// The speeds at which the second and the third bin start, if those three are regions too.
+    pub speeds: Option<[f32; 2]>,
+    /// Whether each predicted vector faces only the top left of four true ones.
+    pub top_left: bool,
+    /// The angular error.
+    pub angles: bool,
+    /// Middlebury's percentiles and deviation.
     pub statistics: bool,
     /// Spring's weighted area under the curve.
     pub wauc: bool,
     pub per_region: PerRegion,
+}
+
+/// A further limit to count errors above.
+#[derive(Clone, Debug, Default)]
+pub struct Threshold {
+    /// Of its column.
+    pub name: String,
+    pub limit: f64,
+    /// Whether an error that equals it counts too.
+    pub inclusive: bool,
 }
 
 /// What to count in each region, besides its pixels.
@@ -30,20 +45,16 @@ pub struct PerRegion {
     pub error: bool,
     pub outliers: bool,
     pub bad_1px: bool,
+    pub thresholds: bool,
+    pub wauc: bool,
     /// A checksum of its pixels, which tells it from another region of the same size.
     pub checksum: bool,
 }
 
 impl Spec {
-    /// Nothing besides the sums.
-    pub fn of(rule: Rule) -> Self {
-        let (thresholds, masks, per_region) = Default::default();
-        Self { rule, max_flow: None, thresholds, masks, speeds: false, statistics: false, wauc: false, per_region }
-    }
-
     /// The regions' names, each in two parts.
     pub fn regions(&self) -> impl Iterator<Item = [&str; 2]> {
-        let speeds = ["s0_10", "s10_40", "s40_plus"].map(|bin| ["", bin]).into_iter().filter(|_| self.speeds);
+        let speeds = ["s0_10", "s10_40", "s40_plus"].map(|bin| ["", bin]).into_iter().filter(|_| self.speeds.is_some());
         self.masks.iter().flat_map(|name| [["in.", name], ["out.", name]]).chain(speeds)
     }
 
@@ -64,7 +75,7 @@ pub struct Tally {
     pub holes: u64,
     /// The number of the first pixel that is a hole.
     pub first_hole: Option<usize>,
-    /// For each of [`Spec::thresholds`].
+    /// For each of [`Spec::thresholds`]: in the whole frame, then in each region if that is wanted.
     pub above: Vec<f64>,
     pub regions: Vec<Region>,
     pub wauc: f64,
@@ -120,8 +131,12 @@ impl Tally {
         columns!("width": size.width, "height": size.height, "pixels": pixels, "error": error, "outliers": outliers);
         columns!("bad_1px": bad[0], "bad_3px": bad[1], "bad_5px": bad[2], "holes": self.holes);
         columns!("gt_u": u, "gt_v": v, "gt_speed": speed);
-        for ((name, _), count) in spec.thresholds.iter().zip(self.above.into_iter().chain(repeat(0.0))) {
-            columns!("{name}": count);
+        let mut above = self.above.into_iter().chain(repeat(0.0));
+        for Threshold { name, .. } in &spec.thresholds {
+            columns!("{name}": above.next().unwrap_or(0.0));
+            for [side, region] in spec.regions().filter(|_| spec.per_region.thresholds) {
+                columns!("{side}{region}.{name}": above.next().unwrap_or(0.0));
+            }
         }
         let regions = || spec.regions().zip(self.regions.iter().copied().chain(repeat(Region::default())));
         for ([side, name], sums) in regions() {
@@ -132,13 +147,14 @@ impl Tally {
         }
         if spec.wauc {
             columns!("wauc": self.wauc);
-            regions().for_each(|([side, name], sums)| columns!("{side}{name}.wauc": sums.wauc));
+            regions().for_each(|([side, name], sums)| columns!("{side}{name}.wauc": sums.wauc => spec.per_region.wauc));
         }
+        columns!("angle": self.angle => spec.angles);
         if spec.statistics {
             let defined = pixels > 0 && self.holes == 0;
             let [deviation, a50, a75, a95] =
                 if defined { spread(&mut self.errors, error / pixels as f64) } else { [f64::NAN; 4] };
-            columns!("angle": self.angle, "deviation": deviation, "a50": a50, "a75": a75, "a95": a95);
+            columns!("deviation": deviation, "a50": a50, "a75": a75, "a95": a95);
         }
     }
 }

@@ -97,8 +97,12 @@ fn is_flagged(raster: &Raster, encoding: Encoding, decoding: &Decoding) -> Resul
     Ok(match (encoding, decoding.role) {
         // DSEC's server ignores B in a submission, and many tools leave it 0.
         (Encoding::TartanAir, _) | (Encoding::Dsec, Role::Prediction) => false,
+        (Encoding::Dsec, Role::Upload) => {
+            ensure!(levels(raster).all(|[_, _, blue]| blue <= 1), "B is above 1, which DSEC's server refuses");
+            false
+        }
         (Encoding::Dsec, Role::Unknown) => !none_flagged() || levels(raster).all(|pixel| pixel == [0; 3]),
-        (_, Role::Truth) => true,
+        (_, Role::Truth | Role::Upload) => true,
         (_, Role::Unknown) if decoding.encoding.is_some() => true,
         _ => {
             ensure!(
