@@ -21,7 +21,19 @@ from samples import Samples
 
 from flowscore import _native
 
-MODULES = ("arrays", "trees", "sintel", "own_data", "archives", "spring", "commands", "reporting", "scale", "growth")
+MODULES = (
+    "arrays",
+    "trees",
+    "sintel",
+    "own_data",
+    "archives",
+    "spring",
+    "commands",
+    "reporting",
+    "scale",
+    "models",
+    "growth",
+)
 KINDS = ("races", "limits")
 
 

@@ -121,6 +121,17 @@ def generic_tree(root, frames=4, seed=0):
     return dict(sorted(pairs.items()))
 
 
+def downloads(root):
+    """A frame of Sintel and of KITTI 2015 with its images, large enough for RAFT."""
+    pixels = np.random.default_rng(0).integers(0, 256, (130, 140, 3), np.uint8)
+    flo(f"{root}/Sintel/training/flow/alley_1/frame_0001.flo", gt := pair(0, 130, 140)[1])
+    kitti(f"{root}/KITTI/training/flow_occ/000000_10.png", gt)
+    for end in (0, 1):
+        image(f"{root}/Sintel/training/final/alley_1/frame_000{1 + end}.png", pixels)
+        for split in ("training", "testing"):
+            image(f"{root}/KITTI/{split}/image_2/000000_1{end}.png", pixels)
+
+
 def lab(description):
     """The folders that docs/own-data.md speaks of."""
     put("lab/flowscore.toml", description.encode())

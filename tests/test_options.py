@@ -44,14 +44,16 @@ def test_every_way_to_score_takes_every_scoring_option():
     assert [field.name for field in fields(Settings) if not field.name.startswith("dataset_")] == list(scoring)
     assert fs.evaluate.__kwdefaults__ == fs.evaluate_many.__kwdefaults__
     assert scoring.keys() - fs.evaluate.__kwdefaults__.keys() == set()
-    assert scoring.keys() - fs.evaluate_model.__kwdefaults__.keys() == {"pattern", "pred_array"}
+    assert fs.evaluate.__kwdefaults__.keys() - fs.evaluate_model.__kwdefaults__.keys() == set()
 
 
 def test_the_command_line_has_each_functions_keywords(commands, cli):
     for name, command in commands.items():
         shown = cli(name, "--help")[1]
         for keyword in PUBLIC[command.function].__kwdefaults__ if command.function else ():
-            assert (f"--{keyword.replace('_', '-')}" in shown) == (keyword not in options.GROUPS["only in Python"])
+            assert (f"--{keyword.replace('_', '-')}" in shown) == (
+                keyword not in (*options.GROUPS["only in Python"], *command.without)
+            )
 
 
 def test_the_core_knows_every_choice(here):

@@ -94,7 +94,8 @@ def slurm(tmp_path, monkeypatch):
 def test_examples(page, tmp_path, monkeypatch, cli, request):
     """Runs a page's blocks in order, beside the demo's data. In a command's output, a line `...` stands for any."""
     if "import torch" in page.read_text(encoding="utf-8"):
-        pytest.importorskip("torch")
+        pytest.importorskip("torchmetrics")
+        pytest.importorskip("torchvision")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
     assert cli("demo", "demo-data")[0] == 0
@@ -102,6 +103,8 @@ def test_examples(page, tmp_path, monkeypatch, cli, request):
         request.getfixturevalue("slurm")
     if page.name == "own-data.md":
         made.lab(re.search(r"```toml\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)[1])
+    if "Network(" in page.read_text(encoding="utf-8"):
+        made.downloads("data")
     if page.name == "papers.md":
         made.sintel_tree(tmp_path)
         os.rename("pred", "raft")

@@ -19,7 +19,8 @@ if TYPE_CHECKING:
     from flowscore.files.conversion import convert as convert
     from flowscore.files.io import read as read, write as write
     from flowscore.metrics import Score as Score, aee as aee, epe_map as epe_map, fl_all as fl_all, score as score
-    from flowscore.models.evaluation import evaluate_model as evaluate_model
+    from flowscore.models.evaluation import evaluate_model as evaluate_model, predict as predict
+    from flowscore.models.pairs import pairs as pairs
     from flowscore.pictures import error_to_image as error_to_image, flow_to_image as flow_to_image, show as show
     from flowscore.reporting.comparison.comparing import compare as compare
     from flowscore.reporting.html.page import report as report
@@ -40,7 +41,8 @@ _HOMES = {
     "files.conversion": "convert",
     "files.io": "read write",
     "metrics": "Score aee epe_map fl_all score",
-    "models.evaluation": "evaluate_model",
+    "models.evaluation": "evaluate_model predict",
+    "models.pairs": "pairs",
     "pictures": "error_to_image flow_to_image show",
     "reporting.comparison.comparing": "compare",
     "reporting.html.page": "report",
@@ -58,7 +60,7 @@ if not TYPE_CHECKING:
     def __getattr__(name: str) -> object:
         from importlib import import_module
 
-        if name in ("datasets", "errors"):
+        if name in ("datasets", "errors", "torch"):
             return import_module(f"flowscore.{name}")
         if name == "__version__":
             return import_module("flowscore._native").VERSION

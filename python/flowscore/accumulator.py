@@ -5,7 +5,7 @@ import threading
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from itertools import takewhile
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -39,6 +39,13 @@ _FOR_FILES = (
 )
 _Key = tuple[str, str | bytes]
 """A pass and a frame's id. A frame without an id has random bytes, which keep it apart from all others when merged."""
+
+
+class Batch(NamedTuple):
+    """The tallies of some frames."""
+
+    rows: list[tuple[_Key, bytes]]
+    regions: frozenset[str]
 
 
 class Accumulator:
@@ -121,6 +128,12 @@ class Accumulator:
             regions: Masks shaped like `valid`, by name; each gets `aee_<name>`, `fl_all_<name>` and `bad_1px_<name>`.
                 `occluded` and `foreground` give the dataset's own keys instead. Every update needs the same names.
         """
+        self.add(self.tally(pred, gt, valid, ids=ids, regions=regions, layout=layout))
+
+    def tally(
+        self, pred: Any, gt: Any, valid: Any, *, ids: Any, regions: Mapping[str, Any] | None, layout: Layout
+    ) -> Batch:
+        """The first half of `update`, which adds nothing."""
         names = frozenset(regions or ())
         spec, masks, versions, columns, *_ = self._scheme(names)
         pred, gt, valid = as_flow(pred, "pred"), as_flow(gt, "gt"), optional_mask(valid, "valid")
@@ -139,7 +152,16 @@ class Accumulator:
         ]
         size = 8 * len(columns) // versions
         rows = [b"".join(data[at : at + size] for data in tallied) for at in range(0, len(tallied[0]), size)]
-        self._add(list(zip(self._keys(ids, len(rows)), rows, strict=True)), names, merged=None)
+        return Batch(list(zip(self._keys(ids, len(rows)), rows, strict=True)), names)
+
+    def add(self, batch: Batch) -> None:
+        """The second half."""
+        self._add(*batch, merged=None)
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """As its result will have them."""
+        return self._settings.saved()
 
     def merge(self, *others: "Accumulator | Iterable[Accumulator]") -> "Accumulator":
         """Adds the frames of other accumulators, such as the list that `all_gather_object` fills, and returns this one.

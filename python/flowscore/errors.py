@@ -123,4 +123,10 @@ def needs_extra(extra: str, purpose: str) -> Iterator[None]:
         raise MissingExtraError(f"{purpose} needs the extra '{extra}': run {command}") from error
 
 
-_PACKAGES = {"dask": '"dask[distributed]"', "hdf5": "h5py", "mat": "scipy h5py", "report": "jinja2 matplotlib"}
+_PACKAGES = {
+    "dask": '"dask[distributed]"',
+    "hdf5": "h5py",
+    "mat": "scipy h5py",
+    "report": "jinja2 matplotlib",
+    "torch": "torch torchmetrics",
+}

@@ -108,8 +108,9 @@ GROUPS = {
         "json": _flag("print JSON"),
         "per_scene": _flag("print each scene's figures"),
         "worst": Option(int, "N", "print the N frames with the highest AEE"),
-        "framework": Option(str, "TEXT", "what the estimator runs on; its time is shown only with this label"),
-        "save": Option(Path, "DIR", "keep the predictions in this folder, as .flo files that can be scored again"),
+        "framework": Option(str, "TEXT", "what the estimator runs on; its time is shown only with this label, which a "
+                            "Network fills in"),
+        "save": Option(Path, "DIR", "keep the predictions in this folder as .flo files, as they were scored"),
         "encoding": Option(Encoding, "", "how PNGs pack flow (default: kitti, unless something speaks for another)"),
         "array": Option(str, "NAME", "the array in an .npz, HDF5 or MATLAB file, or two planes as u,v"),
         **dict.fromkeys(("info:valid", "show:valid", "convert:valid"), Option(
@@ -143,6 +144,8 @@ GROUPS = {
     },
     "large jobs": {
         "resume": _flag("skip runs whose saved result has the same options and files"),
+        **dict.fromkeys(("evaluate_model:resume", "predict:resume"), _flag(
+            "go on from the frames that this same estimator has saved")),
         "shard": Option(str | tuple[int, int], "I/N", "score every N-th frame, for merge; I is 1 to N, and 0 is N"),
         "scheduler": Option(str, "ADDRESS", "run on the Dask cluster at this address"),
     },

@@ -88,6 +88,10 @@ class Settings:
     def fill(self) -> str:
         return self.holes or self.dataset_holes
 
+    def unadjusted(self) -> "Settings":
+        """For predictions that were saved as they were scored."""
+        return replace(self, unpad=None, transform=(), scale=None, resize=False, pred_array=None)
+
     @property
     def masks(self) -> dict[str, str]:
         """The patterns that `valid` and `invalid` give."""

@@ -72,6 +72,32 @@ WRITERS = {
         (TRUTH, MASK),
         knows_its_own=False,
     ),
+    "predict": Writer(
+        lambda save, overwrite: fs.predict(estimator, "gt", save, frames=[FRAME], overwrite=overwrite),
+        "out",
+        f"out/clean/{FRAME}.flo",
+        (TRUTH, MASK, IMAGE),
+        knows_its_own=False,
+    ),
+    "run --save": Writer(
+        "run test_gate:estimator --gt gt --frames list.txt --save",
+        "out",
+        f"out/clean/{FRAME}.flo",
+        (TRUTH, MASK, IMAGE),
+        knows_its_own=False,
+    ),
+    "run -o": Writer(
+        "run test_gate:estimator --gt gt --frames list.txt -o",
+        "out",
+        "out/estimator.sintel.json",
+        (TRUTH, MASK, "list.txt"),
+    ),
+    "run --per-frame": Writer(
+        "run test_gate:estimator --gt gt --frames list.txt --per-frame",
+        "a.csv",
+        "a.csv",
+        (TRUTH, MASK, IMAGE, "list.txt"),
+    ),
     "Result.save": Writer(
         lambda path, overwrite: fs.Result.load(RESULT).save(path, overwrite=overwrite), "a.json", "a.json", SCORED
     ),
@@ -169,7 +195,12 @@ def test_an_earlier_output_is_replaced_if_its_content_tells_it(write, writer):
 
 def test_every_command_and_function_that_writes_is_tested_here(commands, cli):
     # `demo` takes only an empty folder, and `write` replaces the one file that it is told to.
-    assert {name.split()[0] for name in WRITERS} | READ_ONLY | {"demo"} == {*commands, "evaluate_model", "Result.save"}
+    assert {name.split()[0] for name in WRITERS} | READ_ONLY | {"demo"} == {
+        *commands,
+        "evaluate_model",
+        "predict",
+        "Result.save",
+    }
     for name in READ_ONLY:
         assert not re.search("--(output|overwrite|per-frame|save)", cli(name, "--help")[1])
     functions = {name: getattr(fs, name) for name in fs.__all__ if callable(getattr(fs, name)) and "Error" not in name}

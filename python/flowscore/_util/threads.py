@@ -9,15 +9,20 @@ Item = TypeVar("Item")
 Made = TypeVar("Made")
 
 
-def ahead(work: Callable[[Item], Made], items: Iterable[Item], threads: int) -> Generator[Made, None, None]:
-    """`map`, on `threads` threads that run only a little ahead, so memory stays bounded and Ctrl-C ends it soon."""
+def ahead(
+    work: Callable[[Item], Made], items: Iterable[Item], threads: int, lead: int, finish: bool = False
+) -> Generator[Made, None, None]:
+    """`map`, on `threads` threads that run at most `lead` items ahead, so memory stays bounded and Ctrl-C ends it soon.
+
+    With `finish`, the items that were taken are worked on even if the next one fails.
+    """
     pool, pending = ThreadPoolExecutor(threads), deque[Future[Made]]()
     try:
         for item in items:
             pending.append(pool.submit(work, item))
-            if len(pending) > 2 * threads:
+            if len(pending) > lead:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
     finally:
-        pool.shutdown(cancel_futures=True)
+        pool.shutdown(cancel_futures=not finish)

@@ -71,7 +71,7 @@ def _watching_ctrl_c() -> Iterator[None]:
 
 def _run(arguments: Sequence[str]) -> int:
     from flowscore import __version__
-    from flowscore.cli import files, reporting, scoring  # noqa: F401 (they enter their commands)
+    from flowscore.cli import files, models, reporting, scoring  # noqa: F401 (they enter their commands)
     from flowscore.cli.parser import COMMANDS, keywords
 
     if arguments and arguments[0] in COMMANDS:

@@ -22,6 +22,7 @@ class Argument(NamedTuple):
     help: str
     nargs: str | None = None
     choices: Sequence[str] | None = None
+    repeats: bool = False
 
     @property
     def usage(self) -> str:
@@ -37,13 +38,17 @@ class Command(NamedTuple):
     arguments: tuple[Argument, ...]
     more: tuple[str, ...]
     """Further options."""
+    without: tuple[str, ...]
+    """Keywords of the function that are no options."""
 
 
 COMMANDS: dict[str, Command] = {}
 
 
-def command(function: str, *arguments: Argument, more: tuple[str, ...] = ()) -> Callable[[Run], Run]:
-    return lambda run: COMMANDS.setdefault(run.__name__, Command(run, function, arguments, more)).run
+def command(
+    function: str, *arguments: Argument, more: tuple[str, ...] = (), without: tuple[str, ...] = ()
+) -> Callable[[Run], Run]:
+    return lambda run: COMMANDS.setdefault(run.__name__, Command(run, function, arguments, more, without)).run
 
 
 class _Once(argparse.Action):
@@ -57,7 +62,7 @@ class _Once(argparse.Action):
 
 def keywords(name: str, words: Sequence[str]) -> dict[str, Any]:
     """The arguments that the command `name` was given."""
-    run, function, arguments, more = COMMANDS[name]
+    run, function, arguments, more, without = COMMANDS[name]
     description, _, examples = cleandoc(run.__doc__ or "").partition("examples:")
     style, epilog = argparse.RawDescriptionHelpFormatter, f"examples:{examples}"
     usage = " ".join(["%(prog)s", *(one.usage for one in arguments), "[options]"])
@@ -65,13 +70,17 @@ def keywords(name: str, words: Sequence[str]) -> dict[str, Any]:
     parser.register("action", None, _Once)
     for one in arguments:
         details: dict[str, Any] = {"required": True} if one.name.startswith("-") else {"nargs": one.nargs}
+        details |= {"action": "append"} if one.repeats else {}
         parser.add_argument(*_flags(one.name), metavar=one.metavar, help=one.help, choices=one.choices, **details)
     keys = {
         key_of(function, one) for one in (*(getattr(flowscore, function).__kwdefaults__ if function else ()), *more)
     }
+    keys -= set(without)
     for title, options in GROUPS.items():
         if title != "only in Python" and not keys.isdisjoint(options):
-            group = parser.add_argument_group(title) if function == "evaluate_many" and title != "options" else parser
+            group = (
+                parser.add_argument_group(title) if function.startswith("evaluate") and title != "options" else parser
+            )
             for key in filter(keys.__contains__, options):
                 group.add_argument(
                     *_flags("--" + key.rpartition(":")[2].replace("_", "-")), **_details(key, options[key])

@@ -106,6 +106,10 @@ class Dataset:
     """Renderings that share the ground truth. Each is a part of a result."""
     image_folders: Sequence[str] = ()
     """What `{images}` may be, best first."""
+    test_image_folders: Sequence[str] = ()
+    """The same for the test split, where they differ."""
+    padding = "center"
+    """Where RAFT pads the images, as `unpad` names it."""
     renderings: Mapping[str, str] = {}
     """Passes that are scored as runs of their own, and their image folders. Each is a test of its own."""
     scenes_in_root = False

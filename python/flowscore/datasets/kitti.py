@@ -40,6 +40,7 @@ class Kitti(Benchmark):
     id_pattern = "{frame:06d}_10"
     predictions = (id_pattern,)
     layout = "training/flow_occ/000000_10.png"
+    padding = "kitti"
     rule, holes, averaging = "devkit", "flagged", "mixed"
 
     def recognises(self, clues: Clues) -> Verdict:

@@ -22,6 +22,7 @@ class Middlebury(Benchmark):
     predictions = "{scene}/flow10", "{scene}/frame10", "{scene}"
     layout = "other-gt-flow/Venus/flow10.flo"
     image_folders = ("other-data", "other-data-gray")
+    test_image_folders = ("eval-data", "eval-data-gray")
     averaging = "per-image"
     extra, row_for_each_frame = ("statistics",), True
     aee_label = "Average EE"

@@ -97,7 +97,7 @@ class Namer:
     def loose(self, text: str) -> tuple[str, str]:
         """The pass and the id of a frame that someone has named by a path, an id or a number; else `text` itself."""
         if not self._patterns:
-            return "", self._by_gt_pattern(stem(text).replace("\\", "/")) or stem(text)
+            return "", (stem(text) != text and self._by_gt_pattern(stem(text).replace("\\", "/"))) or stem(text)
         folder, slash, name = self.dataset.first_image(text.replace("\\", "/").removesuffix(".ppm")).rpartition("/")
         if guess := self.guess(folder + slash, name):
             return guess.part if self.dataset.passes else "", guess.frame

@@ -79,6 +79,12 @@ class Gate:
         with self.pending(path, file=file):
             pass
 
+    def discard(self, path: str, is_earlier: IsEarlier) -> None:
+        """Removes a file that may be replaced."""
+        self.check(path, is_earlier)
+        with file_errors(path), suppress(FileNotFoundError):
+            os.remove(path)
+
     def make_folder(self, folder: Path) -> None:
         if (folder := os.fspath(folder)) not in self._made_folders:
             with file_errors(folder):

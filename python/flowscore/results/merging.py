@@ -86,6 +86,6 @@ def _traits(result: Result) -> dict[str, object]:
         "version of flowscore": result.version,
         "options": (result.options, list(result.trained_on), list(result.defined)),
         "passes and masks": ({part: list(tallies) for part, tallies in result.tallies.items()}, result.expected),
-        "predictions": result.inputs.get("pred"),
+        "predictions": (result.inputs.get("pred"), result.inputs.get("model")),
         "ground truth": result.inputs.get("gt"),
     }

@@ -29,13 +29,16 @@ def connect(address: str) -> Iterator[Any]:
         yield client
 
 
+def as_executor(executor: Any) -> Any:
+    """A Dask client is told that no task is pure: it would otherwise answer from memory although files have changed."""
+    return executor.get_executor(pure=False) if hasattr(executor, "get_executor") else executor
+
+
 def scatter(
     executor: Any, planner: Planner, groups: Sequence[list[Run]], threads: int, tick: Tick | None
 ) -> Iterator[list[Outcome]]:
     """Yields the outcomes of each group when its last piece is done."""
-    if hasattr(executor, "get_executor"):
-        # Not pure: Dask would otherwise answer from memory although the files have changed.
-        executor = executor.get_executor(pure=False)
+    executor = as_executor(executor)
     truth, numbers = planner.truth, planner.numbers
     gt, pending = slashed(truth.tree.path), dict[Future[list[Outcome]], tuple[int, int]]()
     pieces: dict[int, list[list[Outcome] | None]] = {}

@@ -193,7 +193,7 @@ def score_runs(
     **scoring: Any,
 ) -> Generator[Outcome, None, None]:
     """Yields each run's outcome when it is finished and saved, so that a caller need not hold them all."""
-    settings, cut = Settings.of(scoring | {"frames": frames}), _shard(shard)
+    settings, cut = Settings.of(scoring | {"frames": frames}), shard_of(shard)
     remote = executor is not None or scheduler is not None
     if resume and output is None:
         raise OptionError("--resume needs -o, the folder with the saved results")
@@ -208,7 +208,7 @@ def score_runs(
 
             listed = frames if isinstance(frames, str | os.PathLike) else None
             gate = Gate(
-                overwrite, [*planner.truth.inputs(), listed, *(run.path for run in runs)], planner.truth.folders()
+                overwrite, [gt, *planner.truth.files(), listed, *(run.path for run in runs)], planner.truth.folders()
             )
         if output is not None:
             from flowscore.results.store import Store
@@ -276,7 +276,7 @@ def _groups(runs: list[Run], streams_at_once: int) -> list[list[Run]]:
     ]
 
 
-def _shard(shard: str | tuple[int, int] | None) -> list[int] | None:
+def shard_of(shard: str | tuple[int, int] | None) -> list[int] | None:
     if shard is None:
         return None
     match = re.fullmatch(r"(\d{1,6})/(\d{1,6})", shard.strip() if isinstance(shard, str) else "/".join(map(str, shard)))

@@ -43,7 +43,8 @@ class FrameLoader:
     def _opened(self, result: Result) -> tuple[Scorer, Plan]:
         if result.gt is None or result.pred is None:
             raise FrameUnavailableError("its predictions were scored in memory, not from files")
-        key, threads = (result.gt, result.settings), _native.cores()
+        settings = result.settings.unadjusted() if "model" in result.inputs else result.settings
+        key, threads = (result.gt, settings), _native.cores()
         if key not in self._scorers:
             self._scorers[key] = Scorer(Planner(Truth(*key, threads), threads))
         if (result.pred, *key) not in self._plans:

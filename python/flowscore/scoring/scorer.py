@@ -6,7 +6,7 @@ A local evaluation, a shard and a task on a cluster all go through `Scorer`.
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from flowscore import _native
 from flowscore.errors import FlowscoreError, ShapeError
@@ -36,12 +36,13 @@ class Outcome(NamedTuple):
 
 
 class Scorer:
-    def __init__(self, planner: Planner) -> None:
+    def __init__(self, planner: Planner, settings: Settings | None = None) -> None:
+        """`settings` take the place of the ground truth's in reading and changing predictions."""
         self.planner, self.truth = planner, planner.truth
         truth, self.columns = self.truth, self.truth.scheme.columns
         masks = [(one.purpose, one.channels, one.column.source, one.column.members) for one in truth.masks]
         self.job = _native.Job(
-            truth.scheme.spec, truth.tree.source, truth.flows, truth.scheme.versions, masks, truth.settings
+            truth.scheme.spec, truth.tree.source, truth.flows, truth.scheme.versions, masks, settings or truth.settings
         )
 
     def score(self, runs: Sequence[Run], tick: Tick | None = None) -> list[Outcome]:
@@ -113,7 +114,7 @@ class Scorer:
             self._check_not_truth(plan, result.tallies)
         except FlowscoreError as error:
             return Outcome(plan.run, error=error)
-        hints = self._hints(plan, result.tallies, sample)
+        hints = self.hints(result.tallies, (self.job.pair(number, plan.source, member) for number, member in sample))
         return Outcome(plan.run, result.changed(remarks=[*truth.notes, *plan.notes], hints=hints))
 
     def _check_not_truth(self, plan: Plan, tallies: Mapping[str, Tallies]) -> None:
@@ -129,7 +130,8 @@ class Scorer:
         advice = self.truth.dataset.mix_up()
         return ShapeError(f"{error}; {advice}") if advice and isinstance(error, ShapeError) else error
 
-    def _hints(self, plan: Plan, tallies: Mapping[str, Tallies], sample: list[Member]) -> list[str]:
+    def hints(self, tallies: Mapping[str, Tallies], pairs: Iterable[Sequence[Any]]) -> list[str]:
+        """`pairs` are a few predictions with their ground truth. They are looked at only if the score is bad."""
         error, zero, pixels = (
             sum(sum(part[name]) for part in tallies.values()) for name in ("error", "gt_speed", "pixels")
         )
@@ -138,7 +140,6 @@ class Scorer:
         from flowscore.scoring import hints
 
         try:
-            pairs = (self.job.pair(number, plan.source, member) for number, member in sample)
             return hints.explain(
                 pairs, error / pixels, zero / pixels, self.truth.settings, self.truth.dataset.is_built_in
             )

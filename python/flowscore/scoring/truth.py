@@ -3,19 +3,20 @@
 import os
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
 from typing import Any, NamedTuple
 
 from flowscore._util.text import count, some
-from flowscore.datasets.beside import Beside, Column
+from flowscore.datasets.beside import Column
 from flowscore.datasets.description import FILE, file_named
 from flowscore.datasets.detection import check_links, detect, truth_folders
+from flowscore.datasets.layout import Found
 from flowscore.datasets.naming import Namer
 from flowscore.datasets.scheme import scheme_of, wanted_files
-from flowscore.errors import DatasetError, FlowscoreError, PairingError
+from flowscore.errors import DatasetError, PairingError
 from flowscore.files.tree import Tree, slashed
 from flowscore.options import Path
-from flowscore.patterns import FLOW, MASKS, Fields, is_absolute, parse
+from flowscore.patterns import FLOW, MASKS, is_absolute, parse
+from flowscore.scoring.frames import Frames
 from flowscore.settings import Settings
 
 
@@ -26,35 +27,27 @@ class Masks(NamedTuple):
     channels: int = 3
 
 
-class Truth:
+class Truth(Frames):
     """A dataset as it lies on disk, under one set of options.
 
     Attributes:
-        dataset: The dataset and split.
-        settings: The caller's, with what the dataset decides.
-        in_split: The sorted ids of the frames on disk that belong to the split.
-        ids: Those of them that `frames` selects.
-        counted: The same, to look frames up in.
+        counted: `ids`, to look frames up in.
         flows: For each version of the ground truth, the member of `tree.source` for each of `ids`.
         scheme: What is counted in them.
         masks: Those of the scheme's regions, then those that leave pixels out.
     """
 
     def __init__(self, path: Path, settings: Settings, threads: int) -> None:
-        self.tree = tree = Tree(path, spool=True, threads=threads)
+        tree, is_first_look = Tree(path, spool=True, threads=threads), settings.dataset_object is None
         self._description = file_named(settings.dataset) or tree.place(FILE)
-        is_first_look = settings.dataset_object is None
-        self.found, settings = detect(tree, _from_here(settings) if tree.single else settings, threads)
-        check_links(tree, self.found)
-        self.dataset, self.settings, self.notes = (dataset := self.found.dataset), settings, self.found.notes
-        self.beside = Beside(tree, self.found)
-        if is_first_look and not (dataset.is_built_in or tree.single or settings.valid or settings.invalid):
+        found, settings = detect(tree, _from_here(settings) if tree.single else settings, threads)
+        check_links(tree, found)
+        if is_first_look and not (found.dataset.is_built_in or tree.single or settings.valid or settings.invalid):
             from flowscore.datasets.drafting import check_no_masks_passed_over
 
-            check_no_masks_passed_over(tree, self.found, threads)
-
-        self.in_split = self._in_split()
-        self.ids = self.in_split if settings.frames is None else self._listed(settings.frames)
+            check_no_masks_passed_over(tree, found, threads)
+        super().__init__(tree, found, settings, _in_split(tree, found))
+        dataset = found.dataset
         part = settings.sintel_pass or dataset.rendering(settings) or None
         self.namer = Namer(dataset, self.found.files, self.ids, settings.pattern, part, self.found)
         self.counted = set(self.ids)
@@ -77,44 +70,11 @@ class Truth:
         if dataset.invalid_on_request and settings.exclude_invalid:
             self.masks.append(Masks("invalid", self._required("--exclude-invalid", dataset.invalid_on_request, False)))
 
-    @property
-    def is_as_described(self) -> bool:
-        """False if `gt_pattern` has picked other flow of a shipped dataset than its masks and images belong to."""
-        return self.dataset.is_benchmark or not (self.dataset.is_built_in and self.settings.gt_pattern)
-
-    def _in_split(self) -> list[str]:
-        dataset, on_disk = self.dataset, self.found.files
-        owned = list(filter(dataset.owns, on_disk)) if self.found.laid_out and not dataset.is_generic else []
-        if not owned:  # Other data, which is to be scored by the dataset's rules.
-            return sorted(on_disk)
-        try:
-            selected = sorted(dataset.select(owned))
-        except DatasetError as error:
-            raise DatasetError(f"{self.tree.path}: {error}") from error
-        others = (
-            f"; see --split ({', '.join(dataset.splits)})" if len(dataset.splits) > 1 + len(dataset.held_out) else ""
-        )
-        if not selected:
-            found = count(len(owned), f"{dataset.title} frame")
-            raise DatasetError(f"{self.tree.path}: of the {found} here, none is in the split {dataset.split}{others}")
-        for kept, available, where, advice in (
-            (owned, on_disk, dataset.title, "; --dataset generic scores every file"),
-            (selected, owned, f"the split {dataset.split}", others),
-        ):
-            if len(kept) < len(available) and not (kept is selected and dataset.split.startswith("val-")):
-                left_out = sorted(set(available).difference(kept))
-                self.notes.append(
-                    f"{count(len(left_out), 'frame')} left out as not in {where}: {some(left_out, 3)}{advice}"
-                )
-        return selected
-
     def folders(self) -> set[str]:
-        """Those that nothing may be written to."""
         return truth_folders(self.tree, self.found, self.settings)
 
-    def inputs(self) -> list[str]:
-        """What is read besides the flow files under the tree's path."""
-        return [self.tree.path, self._description, *self.outside()]
+    def files(self) -> list[str]:
+        return [*(super().files() or self.members()), self._description, *self.outside()]
 
     def check_not_own(self, number: int, archive: str, member: str) -> None:
         """Refuses a prediction of the frame `number` that is one of its ground-truth files. A hard link is a copy."""
@@ -152,45 +112,6 @@ class Truth:
         on_disk = [frame for frame in self.in_split if variant(frame) in variants]
         return [frame for frame in self.ids if variant(frame) in variants], self.dataset.expected(on_disk)
 
-    def _listed(self, entries: Iterable[str]) -> list[str]:
-        namer = Namer(self.dataset, self.found.files, self.in_split, found=self.found)
-        scenes: dict[str | None, list[str]] = {}
-        for frame in self.in_split:
-            scenes.setdefault(self.dataset.scene(frame), []).append(frame)
-        known, chosen, unknown, named = set(self.in_split), set(), [], set()
-        for entry in entries:
-            if entry in scenes:
-                chosen.update(scenes[entry])
-                named.add(entry)
-            elif (frame := entry if entry in known else namer.loose(entry)[1]) in known:
-                chosen.add(frame)
-                named.add(frame if os.path.isabs(entry) else entry)
-            else:
-                unknown.append(repr(entry))
-        if unknown or not chosen:
-            what = f"{some(unknown)}, which the ground truth does not have in this split" if unknown else "nothing"
-            raise DatasetError(
-                f"--frames lists {what}; give one frame id (such as {self.in_split[0]}) or scene on each line"
-            )
-        # They are saved, so they must name no folder.
-        self.settings = replace(self.settings, frames=tuple(sorted(named)))
-        return sorted(chosen)
-
-    @cached_property
-    def fields(self) -> list[Fields]:
-        """Of each of `ids`."""
-        return list(map(self.found.fields_of, self.ids))
-
-    def find(self, what: str, text: str, fields: Sequence[Fields], extensions: Sequence[str], given: bool) -> Column:
-        """The files that a pattern names for some frames. Messages call it `what`."""
-        (pattern := parse(text)).check_fields(what, fields[0])
-        try:
-            return self.beside.find(pattern, fields, extensions, given)
-        except ValueError as error:
-            if isinstance(error, FlowscoreError):
-                raise
-            raise DatasetError(f"{what} counts with a field of {text} that is no number, but {error}") from error
-
     def _optional(self, pattern: str, extensions: Sequence[str]) -> Column | None:
         if not self.found.laid_out or not set(parse(pattern).names) <= set(self.found.field_names):
             return None
@@ -210,6 +131,31 @@ class Truth:
             )
             raise DatasetError(f"{self.tree.path}: {what} needs masks that are missing: {some(missing, 3)}{start}")
         return column
+
+
+def _in_split(tree: Tree, found: Found) -> list[str]:
+    dataset, on_disk = found.dataset, found.files
+    owned = list(filter(dataset.owns, on_disk)) if found.laid_out and not dataset.is_generic else []
+    if not owned:  # Other data, which is to be scored by the dataset's rules.
+        return sorted(on_disk)
+    try:
+        selected = sorted(dataset.select(owned))
+    except DatasetError as error:
+        raise DatasetError(f"{tree.path}: {error}") from error
+    others = f"; see --split ({', '.join(dataset.splits)})" if len(dataset.splits) > 1 + len(dataset.held_out) else ""
+    if not selected:
+        there = count(len(owned), f"{dataset.title} frame")
+        raise DatasetError(f"{tree.path}: of the {there} here, none is in the split {dataset.split}{others}")
+    for kept, available, where, advice in (
+        (owned, on_disk, dataset.title, "; --dataset generic scores every file"),
+        (selected, owned, f"the split {dataset.split}", others),
+    ):
+        if len(kept) < len(available) and not (kept is selected and dataset.split.startswith("val-")):
+            left_out = sorted(set(available).difference(kept))
+            found.notes.append(
+                f"{count(len(left_out), 'frame')} left out as not in {where}: {some(left_out, 3)}{advice}"
+            )
+    return selected
 
 
 def _from_here(settings: Settings) -> Settings:

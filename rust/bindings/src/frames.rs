@@ -5,7 +5,7 @@ use crate::{
     choices::{Choice, Threads, layouts, limit},
     errors::OrRaise,
     files::to_array,
-    job::Units,
+    job::{Changes, Units},
     pending_file::PendingFile,
 };
 use flowscore_core::{
@@ -73,6 +73,23 @@ pub fn in_pixels<'py>(gt: &Numpy<'py>, layout: Option<&Bound<PyAny>>, units: Uni
             |(frame, out)| Flow::copy_of(&field.frame(frame), None)?.changed(steps.clone()).copy_to(out, Some(1));
         py.detach(|| frames.enumerate().try_for_each(fill)).or_raise()
     })
+}
+
+/// A prediction as the options change it for images of `width` and `height`. Messages call it `place`.
+#[pyfunction]
+pub fn adjusted<'py>(
+    flow: &Numpy<'py>,
+    changes: Changes,
+    width: usize,
+    height: usize,
+    place: &str,
+) -> PyResult<Bound<'py, PyAny>> {
+    let (adjust, size) = (Adjust::from(changes), Size { width, height });
+    let changed = with_frame(flow, None, |view| {
+        adjust.admit(view.grid.size, size).map_err(|error| error.at(place))?;
+        adjust.apply(Flow::copy_of(view, None)?, size)
+    })?;
+    to_array(flow.py(), changed, place, Some(1))
 }
 
 /// A sample of a frame of `width` and `height`, as `--transform` would change it.

@@ -2,7 +2,7 @@
 
 use crate::{
     arrays::Spec,
-    borrow::Numpy,
+    borrow::{Numpy, filled},
     choices::{Choice, Decoding, Threads},
     errors::{OrRaise, exception, fault, is_a, raise},
     files::{Source, to_array},
@@ -13,6 +13,7 @@ use crate::{
 use flowscore_core::{
     Progress, Result,
     flow::{Adjust, Flow, Step, Transform, Unpad},
+    format::mask::Mask,
     layout::buffer,
     score::{
         frame::{Column, Files, Fill, Masks, Protocol, Purpose},
@@ -26,16 +27,28 @@ use std::ffi::OsString;
 #[pyclass(frozen, module = "flowscore._native")]
 pub struct Job(run::Job);
 
-/// The attributes of `flowscore.settings.Settings` that say how files are read and altered.
+/// The attributes of `flowscore.settings.Settings` that say how files are read.
 #[derive(FromPyObject)]
 struct Settings {
     gt_decoding: Decoding,
     pred_decoding: Decoding,
     fill: Choice<Fill>,
+}
+
+/// Those that alter predictions.
+#[derive(FromPyObject)]
+pub struct Changes {
     unpad: Option<Choice<Unpad>>,
     transform: Vec<Choice<Transform>>,
     scale: Option<f32>,
     resize: bool,
+}
+
+impl From<Changes> for Adjust {
+    fn from(Changes { unpad, transform, scale, resize }: Changes) -> Self {
+        let transforms = transform.into_iter().map(|transform| transform.0).collect();
+        Self { unpad: unpad.map(|unpad| unpad.0), transforms, scale, resize }
+    }
 }
 
 /// Those that bring the ground truth to pixels.
@@ -51,6 +64,7 @@ impl Units {
     }
 }
 
+type Any<'py> = Bound<'py, PyAny>;
 type Members = Vec<(usize, OsString)>;
 
 /// Rows as bytes, or bad input as an exception that is returned, not raised.
@@ -73,8 +87,7 @@ impl Job {
         masks: Vec<(Choice<Purpose>, usize, PyRef<Source>, Column)>,
         settings: &Bound<PyAny>,
     ) -> PyResult<Self> {
-        let Settings { gt_decoding, pred_decoding, fill, unpad, transform, scale, resize } = settings.extract()?;
-        let transforms = transform.into_iter().map(|transform| transform.0).collect();
+        let Settings { gt_decoding, pred_decoding, fill } = settings.extract()?;
         let protocol = Protocol {
             spec: spec.spec.clone(),
             doubled: spec.doubled,
@@ -82,7 +95,7 @@ impl Job {
             pred: pred_decoding.into(),
             gt_steps: settings.extract::<Units>()?.steps(),
             fill: fill.0,
-            adjust: Adjust { unpad: unpad.map(|unpad| unpad.0), transforms, scale, resize },
+            adjust: settings.extract::<Changes>()?.into(),
             libraries: &Libraries,
         };
         let masks = masks.into_iter().map(|(Choice(purpose), channels, source, members)| Masks {
@@ -147,9 +160,43 @@ impl Job {
     /// The row of an array, which messages call `place`.
     fn score_array(&self, frame: usize, flow: &Numpy, place: String) -> PyResult<Vec<u8>> {
         let row = with_frame(flow, None, |view| {
-            self.0.score_flow(frame, Flow::copy_of(view, None)?, place, &Progress::default())
+            let progress = Progress::default();
+            let truth = self.0.truth_alone(frame, &progress)?;
+            truth.score(vec![truth.adopt(Flow::copy_of(view, None)?, place)]).remove(0)
         })?;
         Ok(bytemuck::cast_slice(&row).to_vec())
+    }
+
+    /// An array as it would be scored, and its ground truth.
+    fn pair_array<'py>(&self, frame: usize, flow: &Numpy<'py>, place: &str) -> PyResult<[Bound<'py, PyAny>; 2]> {
+        let [pred, gt] = with_frame(flow, None, |view| {
+            let progress = Progress::default();
+            let truth = self.0.truth_alone(frame, &progress)?;
+            truth.pair(truth.adopt(Flow::copy_of(view, None)?, place.into())?)
+        })?;
+        Ok([to_array(flow.py(), pred, place, Some(1))?, to_array(flow.py(), gt, place, Some(1))?])
+    }
+
+    /// A frame's ground truth, then as booleans: the pixels that no mask leaves out if there is one, and each region.
+    fn truth<'py>(&self, py: Python<'py>, frame: usize) -> PyResult<(Any<'py>, Option<Any<'py>>, Vec<Any<'py>>)> {
+        let (flow, valid, regions, size) =
+            polling(py, |progress| Ok(self.0.truth_alone(frame, progress)?.into_parts()))?;
+        let flags = |mask: Mask| {
+            filled::<u8>(py, &[size.height, size.width], |out| {
+                let words = mask.as_flattened().iter().zip(out.chunks_mut(16));
+                words.for_each(|(word, out)| {
+                    out.iter_mut().zip(0..).for_each(|(flag, bit)| *flag = (word >> bit & 1) as u8)
+                });
+                Ok(())
+            })?
+            .call_method1("view", ("bool",))
+        };
+        let place = self.0.files.source.place(&self.0.files.flows[0][frame]);
+        Ok((
+            to_array(py, flow, &place, Some(1))?,
+            valid.map(flags).transpose()?,
+            regions.into_iter().map(flags).collect::<PyResult<_>>()?,
+        ))
     }
 
     /// One prediction as it would be scored, and its ground truth.

@@ -21,7 +21,7 @@ mod _native {
     use crate::{
         arrays::{Spec, epe_map, score, score_with},
         files::{Facts, Source, file_pieces, file_states, list_folder},
-        frames::{in_pixels, pack_chunks, scored_truth, to_pairs, transformed, write},
+        frames::{adjusted, in_pixels, pack_chunks, scored_truth, to_pairs, transformed, write},
         job::Job,
         pending_file::{Lock, PendingFile},
         pictures::{encode_picture, paint_errors, paint_flow, top_speed},

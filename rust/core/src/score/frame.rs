@@ -202,6 +202,11 @@ impl<'a> Truth<'a> {
         Ok([pred, truth])
     }
 
+    /// The ground truth itself, the pixels that no mask leaves out, the regions, and the size of those.
+    pub fn into_parts(mut self) -> (Flow, Option<Mask>, Vec<Mask>, Size) {
+        (self.flows.swap_remove(0).flow, self.valid, self.regions, self.size)
+    }
+
     /// The prediction with the changes that were asked for, and whether its holes may be filled.
     fn adjusted(&self, Named { flow, place }: Named) -> Result<(Named, bool)> {
         let fillable = self.protocol.fill == Fill::All || (self.protocol.fill == Fill::Flagged && flow.is_packed());

@@ -75,7 +75,7 @@ impl Job {
     }
 
     /// For one prediction, on one thread.
-    fn truth_alone<'a>(&'a self, frame: usize, progress: &'a Progress) -> Result<Truth<'a>> {
+    pub fn truth_alone<'a>(&'a self, frame: usize, progress: &'a Progress) -> Result<Truth<'a>> {
         self.truth(frame, &Fetcher::default().fetch(Vec::new), 1, progress)
     }
 
@@ -84,12 +84,6 @@ impl Job {
         let truth = self.truth_alone(frame, progress)?;
         let pred = source.with(name, None, progress, |blob| truth.prediction(blob, source.place(name)))?;
         truth.pair(pred)
-    }
-
-    /// The row of a prediction that is in memory, which messages call `place`.
-    pub fn score_flow(&self, frame: usize, flow: Flow, place: String, progress: &Progress) -> Result<Vec<f64>> {
-        let truth = self.truth_alone(frame, progress)?;
-        truth.score(vec![truth.adopt(flow, place)]).remove(0)
     }
 
     /// Scores a group of runs, decoding each ground truth once. A run that fails does not stop the others.
