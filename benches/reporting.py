@@ -15,7 +15,9 @@ import numpy as np
 from harness import limit
 
 import flowscore as fs
-from flowscore import _native, datasets
+from flowscore import datasets
+from flowscore.datasets.scheme import scheme_of
+from flowscore.settings import Settings
 from flowscore.tallies import Tallies
 
 
@@ -42,7 +44,8 @@ def compare_two(samples: Any, work_dir: Path) -> float:
 def _sintel_result(seed: int) -> fs.Result:
     """Both passes, with every frame and column. The values are random, so they pack no better than real ones."""
     sintel = datasets.get("sintel")
-    ids, names = list(sintel.official()), _native.Spec(sintel, "paper", ["occluded"], ["error"], None).columns()
+    scheme = scheme_of(sintel, sintel.resolve(Settings()), ["occluded"], with_noc=False)
+    ids, names = list(sintel.official()), scheme.columns
     truth, errors = np.random.default_rng(0), np.random.default_rng(1 + seed)
 
     def column(name: str) -> array[float]:
@@ -52,7 +55,7 @@ def _sintel_result(seed: int) -> fs.Result:
 
     tallies = {part: Tallies(ids, {name: column(name) for name in names}) for part in sintel.passes}
     options = {"dataset": "sintel", "split": "train", "rule": "paper"}
-    return fs.Result(f"ckpt_{seed}", options, tallies, dict.fromkeys(tallies, len(ids)))
+    return fs.Result(f"ckpt_{seed}", options, tallies, dict.fromkeys(tallies, len(ids)), scheme.metrics)
 
 
 def _command_seconds(arguments: list[str], expect: str) -> float:

@@ -25,6 +25,7 @@ MODULES = (
     "arrays",
     "trees",
     "sintel",
+    "budget",
     "own_data",
     "archives",
     "spring",

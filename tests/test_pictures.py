@@ -1,8 +1,10 @@
+import shutil
+
 import flow_vis
 import made
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageSequence
 
 import flowscore as fs
 from flowscore import _native
@@ -152,11 +154,40 @@ def test_show_puts_prediction_truth_and_error_side_by_side_on_one_scale(cli, tmp
         == 0
     )
     picture, gt = np.asarray(Image.open(tmp_path / "x.png")), flows["gt"]
-    np.testing.assert_array_equal(picture, fs.show(flows["a"], flows["b"], gt=gt))
-    for row, pred in ((picture[:6], flows["a"]), (picture[-6:], flows["b"])):
+    labels = np.r_[:20, 30:50]
+    np.testing.assert_array_equal(np.delete(picture, labels, axis=0), fs.show(flows["a"], flows["b"], gt=gt))
+    for row, pred in ((picture[20:26], flows["a"]), (picture[-6:], flows["b"])):
         np.testing.assert_array_equal(row[:, :8], fs.flow_to_image(pred, max_speed=gt))
         np.testing.assert_array_equal(row[:, 12:20], fs.flow_to_image(gt))
         np.testing.assert_array_equal(row[:, 24:], fs.error_to_image(pred, gt))
+
+
+def test_show_labels_rows_with_what_tells_their_files_apart(here):
+    for name in ("runs/a/1.flo", "runs/b/1.flo", "other/a/1.flo"):
+        made.flo(here / name, noise((4, 200)))
+    both, others = fs.show("runs/a/1.flo", "runs/b/1.flo"), fs.show("other/a/1.flo", here / "runs/b/1.flo")
+    np.testing.assert_array_equal(both, others)
+    assert (both[:20] == 255).any()
+    assert (both[:20] != both[28:48]).any()
+    assert (both[:20] != fs.show("runs/a/1.flo")[:20]).any()
+
+
+@pytest.mark.parametrize("kind", ["png", "gif"])
+def test_show_animates_a_scene_on_one_scale(cli, here, kind):
+    flows = {number: np.full((6, 120, 2), number, np.float32) for number in (1, 2, 10)}
+    for number, flow in flows.items():
+        made.flo(here / f"run/cave/frame{number}.flo", flow + 4), made.flo(here / f"gt/frame_{number:04d}.flo", flow)
+    shutil.make_archive("run", "zip", "run")
+    for _ in range(2):
+        assert cli("show", "run.zip/cave", "--gt", "gt", "-o", f"cave.{kind}")[0] == 0
+    written = [np.asarray(frame.convert("RGB")) for frame in ImageSequence.Iterator(Image.open(f"cave.{kind}"))]
+    np.testing.assert_array_equal(written, fs.show("run/cave", gt="gt"))
+    for frame, flow in zip(written, flows.values(), strict=True):
+        np.testing.assert_array_equal(frame[20:], fs.show(flow + 4, gt=flow, max_speed=flows[10]))
+    (here / "gt/frame_0002.flo").unlink()
+    assert "gt has no file with the numbers of frame2.flo" in cli("show", "run/cave", "--gt", "gt")[2]
+    assert "the folder of one scene" in cli("show", "run")[2]
+    assert "not both" in cli("show", "run/cave", "--gt", "gt/frame_0001.flo")[2]
 
 
 def test_show_takes_the_nearest_of_springs_four_vectors(tmp_path):

@@ -21,13 +21,15 @@ if TYPE_CHECKING:
     from flowscore.metrics import Score as Score, aee as aee, epe_map as epe_map, fl_all as fl_all, score as score
     from flowscore.models.evaluation import evaluate_model as evaluate_model, predict as predict
     from flowscore.models.pairs import pairs as pairs
-    from flowscore.pictures import error_to_image as error_to_image, flow_to_image as flow_to_image, show as show
+    from flowscore.pictures import error_to_image as error_to_image, flow_to_image as flow_to_image
     from flowscore.reporting.comparison.comparing import compare as compare
     from flowscore.reporting.html.page import report as report
     from flowscore.reporting.tables.table import table as table
+    from flowscore.reporting.visual.figure import figure as figure
     from flowscore.results.merging import merge as merge
     from flowscore.results.result import Result as Result
     from flowscore.scoring.evaluation import evaluate as evaluate, evaluate_many as evaluate_many
+    from flowscore.showing import show as show
     from flowscore.submissions.checking import check as check
     from flowscore.submissions.packing import pack as pack
 
@@ -43,13 +45,15 @@ _HOMES = {
     "metrics": "Score aee epe_map fl_all score",
     "models.evaluation": "evaluate_model predict",
     "models.pairs": "pairs",
-    "pictures": "error_to_image flow_to_image show",
+    "pictures": "error_to_image flow_to_image",
     "reporting.comparison.comparing": "compare",
     "reporting.html.page": "report",
     "reporting.tables.table": "table",
+    "reporting.visual.figure": "figure",
     "results.merging": "merge",
     "results.result": "Result",
     "scoring.evaluation": "evaluate evaluate_many",
+    "showing": "show",
     "submissions.checking": "check",
     "submissions.packing": "pack",
 }

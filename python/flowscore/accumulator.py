@@ -69,6 +69,7 @@ class Accumulator:
         split: str | None = None,
         like: Like | None = None,
         extra: Words | None = None,
+        budget: bool = False,
         rule: Rule | None = None,
         sintel_pass: SintelPass | None = None,
         thresholds: Numbers | None = None,

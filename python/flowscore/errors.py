@@ -127,6 +127,6 @@ _PACKAGES = {
     "dask": '"dask[distributed]"',
     "hdf5": "h5py",
     "mat": "scipy h5py",
-    "report": "jinja2 matplotlib",
+    "report": "jinja2 matplotlib pillow",
     "torch": "torch torchmetrics",
 }

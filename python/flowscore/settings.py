@@ -37,6 +37,7 @@ class Settings:
     sintel_pass: str | None = None
     like: str | None = None
     extra: tuple[str, ...] = ()
+    budget: bool = False
     rule: str | None = None
     pattern: str | None = None
     gt_pattern: str | None = None

@@ -98,6 +98,8 @@ class Counting(NamedTuple):
     """Those of them that they use in a region."""
     speeds: tuple[float, float] | None
     """Where the bins `s10_40.` and `s40_plus.` start."""
+    budget: bool
+    """Whether the regions `class.<name>.` are counted."""
     doubled: bool
     top_left: bool
 

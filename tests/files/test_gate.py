@@ -59,6 +59,7 @@ WRITERS = {
     "report": Writer(
         "report results --worst 0 --quoted quoted.csv -o", "a.html", "a.html", (*SCORED, RESULT, "quoted.csv")
     ),
+    "figure": Writer(f"figure results --frame final/{FRAME} -o", "a.pdf", "a.pdf", (*SCORED, RESULT)),
     "show": Writer(
         f"show {PRED} pred.zip/clean/{FRAME}.flo --gt {TRUTH} -o", "a.png", "a.png", (PRED, "pred.zip", TRUTH)
     ),

@@ -71,19 +71,23 @@ def _rows(facts: dict[str, Any]) -> Iterator[tuple[str, str]]:
         yield f"  {key}", "{:.3f} to {:.3f} px".format(*facts[key]) + mean
 
 
-@command("show", Argument("flows", "FILE", "a flow file, which may lie inside an archive", "+"))
+@command("show", Argument("flows", "FILE", "a flow file or a scene's folder, which may lie inside an archive", "+"))
 def show(flows: list[str], output: str = "", **options: Any) -> None:
     """draw flow and errors as a picture, as <name>.show.png by default
 
     Each file gets a row in Middlebury's colours. With --gt, a row is the prediction, the ground
     truth and the error in KITTI's colours. All flow shares one scale, and unknown pixels are black.
+    Folders of one scene make an animation.
 
     examples:
       flowscore show frame_0001.flo
       flowscore show raft.flo ours.flo --gt truth.flo -o figure.png
       flowscore show preds.zip/000010_10.png --gt flow_occ/000010_10.png --dilate --max-speed 50
+      flowscore show runs/raft/final/cave_2 --gt Sintel/training/flow/cave_2 -o cave.gif
     """
-    output = output or default_output(f"{stem(os.path.basename(flows[0]))}.show.png", options["overwrite"])
+    output = output or default_output(
+        f"{stem(os.path.basename(os.path.abspath(flows[0])))}.show.png", options["overwrite"]
+    )
     fs.show(*flows, output=output, **options)
     say(output)
 

@@ -55,8 +55,8 @@ def compare(base: str, others: list[str], json: bool, **options: Any) -> None:
 def report(output: str = "", **options: Any) -> None:
     """make an HTML report from saved results, as report.html by default
 
-    The page works offline, and holds the table, comparisons, charts and the worst frames. Only
-    the pictures need the predictions and the ground truth; without them the page says so.
+    The page works offline, and holds the table, comparisons, the error budget, a frame viewer and
+    charts. Only the viewer needs the predictions and the ground truth; without them the page says so.
 
     examples:
       flowscore report results/ -o report.html
@@ -65,4 +65,20 @@ def report(output: str = "", **options: Any) -> None:
     output = output or default_output("report.html", options["overwrite"])
     for note in fs.report(output=output, **options).notes:
         tell("note", note)
+    say(output)
+
+
+@command("figure", Argument("results", "RESULT", _SAVED, "+"), more=("output",))
+def figure(output: str = "", **options: Any) -> None:
+    """draw a paper's figure of frames from saved results, as figure.pdf by default
+
+    Each frame shows the ground truth and the image, then each method's flow and error. It needs
+    the predictions and the ground truth where they were scored.
+
+    examples:
+      flowscore figure results/ -o qualitative.pdf
+      flowscore figure raft.sintel.json ours.sintel.json --frame final/cave_2/frame_0010 --zoom 400,120,160,100
+    """
+    output = output or default_output("figure.pdf", options["overwrite"])
+    fs.figure(output=output, **options)
     say(output)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
-from flowscore import _native
+from flowscore import _native, budget
 from flowscore.datasets.base import Dataset
 from flowscore.datasets.extras import EXTRAS
 from flowscore.errors import OptionError
@@ -50,6 +50,7 @@ def metrics_of(dataset: Dataset, settings: Settings, regions: Iterable[str] = ()
         *(one._replace(label=f"over {one.label}") if one.label in labels else one for one in limits),
         *own,
         *extras,
+        *(budget.METRICS if settings.budget else ()),
     ]
     metrics = {one.key: one for one in listed} | {one.key: one for one in own}
     if preset and preset.empty_is_zero:
@@ -70,7 +71,8 @@ def metrics_of(dataset: Dataset, settings: Settings, regions: Iterable[str] = ()
 def wanted_files(dataset: Dataset, settings: Settings) -> tuple[list[str], bool]:
     """The dataset's own regions that figures need, and whether they need its second ground truth."""
     if preset := dataset.preset(settings):
-        return list({one.region: None for one in preset.figures if one.region}), False
+        regions = [one.region for one in preset.figures if one.region] + ["occluded"] * settings.budget
+        return list(dict.fromkeys(regions)), False
     return [*dataset.regions, *["occluded"] * bool(dataset.noc)], bool(dataset.noc)
 
 
@@ -99,10 +101,11 @@ def scheme_of(dataset: Dataset, settings: Settings, regions: Collection[str], wi
         masks,
         masks.index("occluded") if preset and preset.unmatched_leaves and "occluded" in masks else None,
         {one.counted for one in metrics},
-        {one.counted for one in regional} | ({"checksum"} if others else set()),
+        {*(one.counted for one in regional), *["checksum"] * bool(others), *["error"] * settings.budget},
         (10, _ABOVE_40 if preset and preset.forty_is_middle else 40)
         if any(not one.region for one in regional)
         else None,
+        settings.budget,
         dataset.doubled,
         settings.gt_sample == "top-left",
     )

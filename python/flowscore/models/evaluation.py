@@ -44,6 +44,7 @@ def evaluate_model(
     sintel_pass: SintelPass | None = None,
     like: Like | None = None,
     extra: Words | None = None,
+    budget: bool = False,
     rule: Rule | None = None,
     pattern: str | None = None,
     gt_pattern: str | None = None,

@@ -57,7 +57,7 @@ def decoded(items: Sequence[Item], threads: int, lead: int) -> Generator[Images,
             yield item.checked(next(images), next(images))
 
 
-def find_items(frames: Frames) -> tuple[list[Item], str]:
+def find_items(frames: Frames, partial: bool = False) -> tuple[list[Item], str]:
     """The pairs of every pass that has images, or of the first image folder that has; and that folder."""
     dataset, settings, place = frames.dataset, frames.settings, frames.tree.path
     given = settings.images if isinstance(settings.images, tuple) else None
@@ -67,7 +67,7 @@ def find_items(frames: Frames) -> tuple[list[Item], str]:
     items, sought = list[Item](), list[str]()
     for folder in [str(chosen or "")] if chosen or given else dataset.image_folders or [""]:
         found, missing = _in_folder(frames, folder, given)
-        if found and missing and not settings.partial:
+        if found and missing and not (partial or settings.partial):
             raise DatasetError(f"{place}: images are missing: {some(dict.fromkeys(missing))}; --partial takes the rest")
         items, sought = items + found, sought + missing[:1]
         if found and not dataset.passes:

@@ -5,7 +5,7 @@ import posixpath
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from flowscore import datasets
+from flowscore import budget, datasets
 from flowscore._util.text import in_part, some
 from flowscore.datasets.base import GENERIC
 from flowscore.errors import OptionError
@@ -150,6 +150,8 @@ class Entry(NamedTuple):
             columns += [
                 f"in.{metric.region}.{name}" for name in ("pixels", "checksum")[: 1 + (metric.region in result.regions)]
             ]
+        if metric and budget.is_of_a_class(metric):
+            columns += [f"class.{name}.pixels" for name in budget.CLASSES]
         masks = tallies.digest(name for name in columns if name in tallies) if columns else ""
         own = (result.definitions.get(key) for key in ([metric.key] if metric else ["aee", "fl_all"]))
         return Basis(

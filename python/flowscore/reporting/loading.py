@@ -2,10 +2,12 @@
 
 import glob
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from flowscore._util.text import natural
+from flowscore.datasets.detection import truth_folders_at
 from flowscore.errors import MismatchError, NotFoundError, OptionError
+from flowscore.files.gate import Gate
 from flowscore.options import Path
 from flowscore.results.result import Result
 
@@ -56,6 +58,16 @@ def files_of(given: Results) -> Iterator[Result | str]:
             yield from files_of(item)
     else:
         raise OptionError(f"expected a Result or the path of a saved one, not a value of type {type(given).__name__}")
+
+
+def gate_of(given: Iterable[Result | Path | None], results: Sequence[Result], overwrite: bool) -> Gate:
+    """It guards the files among `given`, and those that `results` were scored from."""
+    reads = [
+        *(one for one in given if not isinstance(one, Result)),
+        *{path for one in results for path in (one.pred, one.gt)},
+    ]
+    truths = {(result.gt, result.settings) for result in results}
+    return Gate(overwrite, reads, (folder for truth in truths for folder in truth_folders_at(*truth)))
 
 
 def _files(path: str) -> list[str]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from flowscore import budget
 from flowscore._util.text import aligned, count, in_part, printable
 from flowscore.results.figures import Figures
 from flowscore.tallies import Metric
@@ -35,9 +36,26 @@ def _rows(result: Figures) -> list[list[str]]:
     """A row for each metric. The other way of averaging has one only where it gives another figure."""
     rows: dict[tuple[str, ...], list[str]] = {}
     for metric in (*headline(result), *(() if result.printed else result.definitions.values())):
-        values = [metric.format(result.metrics[in_part(part, metric.key)]) for part in result.tallies]
-        rows.setdefault((metric.label, *values), [metric.label, *values, metric.unit, metric.averaging, metric.key])
+        values = [_cell(result, part, metric.key) for part in result.tallies]
+        if not budget.is_of_a_class(metric):
+            rows.setdefault((metric.label, *values), [metric.label, *values, metric.unit, metric.averaging, metric.key])
     return [["metric", *(part or "value" for part in result.tallies), "unit", "average", "key"], *rows.values()]
+
+
+def _budgets(result: Figures) -> list[list[list[str]]]:
+    """For each part, a row for each class and one for their sum."""
+    tables = []
+    for part in result.tallies if result.classes else ():
+        rows = [[f"{part} error budget".strip(), "pixels (%)", "AEE (px)", "outliers (%)"]]
+        for name in result.classes:
+            rows.append([name, *(_cell(result, part, f"{kind}_{name}") for kind in budget.KINDS)])
+        totals = (_cell(result, part, key) for key in ("aee_pooled", "fl_all_pooled"))
+        tables.append([*rows, ["all, pooled", "100.00", *totals]])
+    return tables
+
+
+def _cell(result: Figures, part: str, key: str) -> str:
+    return result.definitions[key].format(result.metrics[in_part(part, key)])
 
 
 def breakdown(result: Figures, rows: Iterable[Mapping[str, Any]], name: str) -> str:
@@ -67,6 +85,7 @@ def asides(result: Figures) -> list[str]:
 def as_text(result: Figures) -> str:
     rows = _rows(result)
     blocks = [title(result), aligned(rows, left=(0, *range(len(rows[0]) - 3, len(rows[0]))))]
+    blocks += map(aligned, _budgets(result))
     if result.benchmark.row_for_each_frame:
         blocks.append(breakdown(result, result.frames, "scene"))
     return "\n\n".join([*blocks, "\n".join(_footer(result))])
@@ -75,13 +94,13 @@ def as_text(result: Figures) -> str:
 def as_html(result: Figures) -> str:
     from html import escape
 
-    header, *body = _rows(result)
-    rows = [
-        "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in row)
-        for tag, part in (("th", [header]), ("td", body))
-        for row in part
-    ]
-    # The class keeps a notebook from reading dollar signs in a name as mathematics.
-    table = f"<table><caption>{escape(title(result))}</caption>{''.join(f'<tr>{row}</tr>' for row in rows)}</table>"
+    def tagged(rows: list[list[str]]) -> str:
+        tags = ["th", *["td"] * (len(rows) - 1)]
+        cells = ("".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in row) for tag, row in zip(tags, rows, strict=True))
+        return "".join(f"<tr>{row}</tr>" for row in cells)
+
+    table = f"<table><caption>{escape(title(result))}</caption>{tagged(_rows(result))}</table>"
+    table += "".join(f"<table>{tagged(rows)}</table>" for rows in _budgets(result))
     lines = "".join(f"<div><small>{escape(line)}</small></div>" for line in (*_footer(result), *asides(result)))
+    # The class keeps a notebook from reading dollar signs in a name as mathematics.
     return f'<div class="tex2jax_ignore mathjax_ignore">{table}{lines}</div>'

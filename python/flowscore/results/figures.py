@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from flowscore import _native, datasets
+from flowscore import _native, budget, datasets
 from flowscore._util.text import count, in_part, some
 from flowscore.datasets.extras import EXTRAS
 from flowscore.errors import OptionError
@@ -93,6 +93,11 @@ class Figures:
         preset = self.benchmark.preset(self.settings) if "like" in self.options else None
         main = [key for key, label in zip(("aee", "fl_all"), preset.labels, strict=True) if label] if preset else []
         return [*main, *(one.key for one in (preset.figures if preset else ()) if one.key in self.definitions)]
+
+    @property
+    def classes(self) -> list[str]:
+        """The classes of its error budget, if it has one."""
+        return [name for name in budget.CLASSES if f"class.{name}.pixels" in next(iter(self.tallies.values()))]
 
     @cached_property
     def definitions(self) -> dict[str, Metric]:

@@ -40,6 +40,9 @@ class FrameLoader:
             raise FrameUnavailableError(f"the files of {frame} have changed since they were scored")
         return scorer.job.pair(member[0], plan.source, member[1])
 
+    def truth(self, result: Result) -> Truth:
+        return self._opened(result)[0].truth
+
     def _opened(self, result: Result) -> tuple[Scorer, Plan]:
         if result.gt is None or result.pred is None:
             raise FrameUnavailableError("its predictions were scored in memory, not from files")

@@ -103,6 +103,7 @@ struct Counting {
     wanted: HashSet<String>,
     per_region: HashSet<String>,
     speeds: Option<[f32; 2]>,
+    budget: bool,
     doubled: bool,
     top_left: bool,
 }
@@ -118,7 +119,7 @@ pub struct Spec {
 impl Spec {
     #[new]
     fn new(counting: Counting) -> Self {
-        let Counting { masks, with_leaving, wanted, per_region, speeds, doubled, top_left, .. } = counting;
+        let Counting { masks, with_leaving, wanted, per_region, speeds, budget, doubled, top_left, .. } = counting;
         let [speed, component] = [counting.max_flow, counting.max_component].map(|cap| cap.unwrap_or(f32::INFINITY));
         let caps = counting.max_flow.or(counting.max_component).map(|_| Caps { speed, component });
         let thresholds: Vec<_> = counting
@@ -140,6 +141,7 @@ impl Spec {
                 masks,
                 with_leaving,
                 speeds,
+                budget,
                 top_left,
                 angles,
                 statistics,

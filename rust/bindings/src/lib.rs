@@ -24,7 +24,7 @@ mod _native {
         frames::{adjusted, in_pixels, pack_chunks, scored_truth, to_pairs, transformed, write},
         job::Job,
         pending_file::{Lock, PendingFile},
-        pictures::{encode_picture, paint_errors, paint_flow, top_speed},
+        pictures::{dilated, encode_animation, encode_picture, labelled, paint_errors, paint_flow, top_speed},
     };
 
     #[pymodule_export]

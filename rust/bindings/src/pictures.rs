@@ -5,8 +5,13 @@ use crate::{
     choices::layouts,
     errors::OrRaise,
 };
-use flowscore_core::{Size, colour, format::png::write_rgb8, layout::Field};
-use numpy::{PyReadonlyArray3, PyUntypedArrayMethods};
+use flowscore_core::{
+    Size, colour,
+    drawing::{self, Canvas},
+    format::png::write_rgb8,
+    layout::Field,
+};
+use numpy::{PyReadonlyArray3, PyReadonlyArray4, PyUntypedArrayMethods};
 use pyo3::prelude::*;
 
 #[pyfunction]
@@ -61,4 +66,35 @@ pub fn encode_picture(picture: PyReadonlyArray3<u8>) -> PyResult<Vec<u8>> {
     let size = Size::claimed(picture.shape()[1] as u64, picture.shape()[0] as u64).or_raise()?;
     picture.py().detach(|| write_rgb8(&mut bytes, pixels, size)).or_raise()?;
     Ok(bytes)
+}
+
+/// The same for (N, H, W, 3), as an animated PNG or a GIF.
+#[pyfunction]
+pub fn encode_animation(pictures: PyReadonlyArray4<u8>, gif: bool) -> PyResult<Vec<u8>> {
+    let (pixels, encode) = (pictures.as_slice()?, if gif { drawing::gif } else { drawing::apng });
+    let size = Size::claimed(pictures.shape()[2] as u64, pictures.shape()[1] as u64).or_raise()?;
+    pictures.py().detach(|| encode(pixels, size)).or_raise()
+}
+
+/// A copy in which each pixel that is not black is a 3×3 block.
+#[pyfunction]
+pub fn dilated<'py>(picture: PyReadonlyArray3<'py, u8>) -> PyResult<Bound<'py, PyAny>> {
+    changed(&picture, colour::dilate)
+}
+
+/// A copy with text at its top.
+#[pyfunction]
+pub fn labelled<'py>(picture: PyReadonlyArray3<'py, u8>, text: &str) -> PyResult<Bound<'py, PyAny>> {
+    changed(&picture, |pixels, size| Canvas(pixels, size).label(text))
+}
+
+fn changed<'py>(
+    picture: &PyReadonlyArray3<'py, u8>,
+    change: impl FnOnce(&mut [[u8; 3]], Size),
+) -> PyResult<Bound<'py, PyAny>> {
+    filled::<u8>(picture.py(), picture.shape(), |out| {
+        out.copy_from_slice(picture.as_slice()?);
+        change(out.as_chunks_mut().0, Size { width: picture.shape()[1], height: picture.shape()[0] });
+        Ok(())
+    })
 }

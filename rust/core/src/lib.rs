@@ -4,6 +4,7 @@
 //! [`kernel`] compares two [`layout::View`]s of flow, and [`score`] adds up what it finds.
 
 pub mod colour;
+pub mod drawing;
 pub mod error;
 pub mod flow;
 pub mod format;

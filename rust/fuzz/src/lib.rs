@@ -39,7 +39,14 @@ fn buffer(data: &[u8]) -> Buffer {
 fn decode(blob: Blob) -> Option<Vec<u8>> {
     // As when the ground truth is known: larger frames would only make each try slow.
     let admit = &|_, size: Size| if size.pixels() <= 1 << 20 { Ok(()) } else { Err(Error::format("large")) };
-    let decoding = &Decoding { role: Role::Unknown, encoding: None, option: String::new(), valid: None, array: None, array_option: String::new() };
+    let decoding = &Decoding {
+        role: Role::Unknown,
+        encoding: None,
+        option: String::new(),
+        valid: None,
+        array: None,
+        array_option: String::new(),
+    };
     let options = ReadOptions { decoding, place: "", libraries: &NoLibraries, threads: 1, admit };
     Some(format::read(blob, &options).ok()?.to_pairs().ok()?.to_vec())
 }

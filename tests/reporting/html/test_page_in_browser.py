@@ -27,9 +27,9 @@ def browser():
 
 @pytest.fixture(scope="module")
 def page(tmp_path_factory, demo_files, made, awkward_names):
-    """Has every part: pictures, a sweep, quoted figures, and awkward text as names, scenes, title and source."""
+    """Has every part: pictures, a budget, a sweep, quoted figures, and awkward names, scenes, title and source."""
     folder = tmp_path_factory.mktemp("page")
-    sharp, smooth = (fs.Result.load(path) for path in sorted((demo_files / "results").iterdir()))
+    sharp, smooth = fs.evaluate_many([demo_files / "sharp", demo_files / "smooth"], demo_files / "gt", budget=True)
     results = [replace(sharp, name=awkward_names[0]), replace(smooth, name=awkward_names[1])]
     results += [made(name, 3 + place) for place, name in enumerate(awkward_names[2:])]
     results += [made(f"ckpt_{step}", 20 / step) for step in (9, 10, 11)]
@@ -65,7 +65,7 @@ def test_it_opens_without_a_console_message_or_a_request(browser, page):
     requests = [event["params"]["request"]["url"] for event in events if event["method"] == "Network.requestWillBeSent"]
     assert [url for url in requests if not url.startswith("data:")] == [page]
     assert browser.get_log("browser") == []
-    assert each(browser, ".panels img", "naturalWidth") == [256] * 6
+    assert each(browser, ".panels img", "naturalWidth") == [256] * 5
 
 
 def test_what_users_wrote_stays_text(browser, page, awkward_names):
@@ -92,7 +92,7 @@ def test_the_table_sorts_and_unranked_figures_stay_last(browser, page):
 
 
 @pytest.mark.parametrize("theme", ["light", "dark"])
-@pytest.mark.parametrize("width", [360, 1200])
+@pytest.mark.parametrize("width", [360, 400, 1200])
 def test_it_fits_the_screen_and_its_text_stands_out(browser, page, width, theme):
     visit(browser, page, width, theme)
     assert browser.execute_script("const e = document.documentElement; return e.scrollWidth - e.clientWidth") == 0
@@ -105,3 +105,55 @@ def test_it_fits_the_screen_and_its_text_stands_out(browser, page, width, theme)
     assert (paper < 128) == (theme == "dark")
     for text in (("body", "color"), (".quiet", "color"), ("svg text", "fill")):
         assert abs(brightness(*text) - paper) > 120
+
+
+@pytest.fixture(scope="module")
+def viewer_page(tmp_path_factory, demo_files):
+    path = tmp_path_factory.mktemp("viewer") / "report.html"
+    fs.report(demo_files / "results", path)
+    return path.as_uri()
+
+
+def on_stage(browser):
+    """What the one visible picture shows, and its left, top and width in units of its pane."""
+    (found,) = browser.execute_script(
+        """return [...document.querySelectorAll(".stage img")].filter(e => e.checkVisibility()).map(e => {
+            const [a, b] = [e, e.parentElement].map(one => one.getBoundingClientRect());
+            return [e.alt, (a.left - b.left) / b.width, (a.top - b.top) / b.height, a.width / b.width];
+        })"""
+    )
+    return found[0], pytest.approx(found[1:], abs=0.03)
+
+
+@pytest.mark.parametrize(("width", "theme"), [(1200, "light"), (400, "dark")])
+def test_the_viewer_flips_in_place_and_zooms_by_mouse_and_by_keyboard(browser, viewer_page, width, theme):
+    from selenium.webdriver import ActionChains, Keys
+
+    def click(selector):
+        next(one for one in browser.find_elements("css selector", selector) if one.is_displayed()).click()
+
+    def press(*keys):
+        browser.switch_to.active_element.send_keys(*keys)
+        return on_stage(browser)
+
+    visit(browser, viewer_page, width, theme)
+    first, second, last = each(browser, "[data-of]")
+    assert on_stage(browser) == (f"Flow of sharp on {first}", [0, 0, 1])
+    browser.execute_script("document.querySelector('.viewer').scrollIntoView()")
+    click(".stage")
+    click("button[data-method=smooth]")
+    click("button[data-layer=Error]")
+    assert on_stage(browser) == (f"Error of smooth on {first}", [-1.5, -1.5, 4])
+    stage = browser.find_element("css selector", ".stage")
+    ActionChains(browser).drag_and_drop_by_offset(stage, stage.size["width"] // 4, 0).perform()
+    assert on_stage(browser) == (f"Error of smooth on {first}", [-1.25, -1.5, 4])
+    assert (
+        len(set(each(browser, ".shot:not([hidden]) img:not([hidden])", "computedStyleMap().get('transform') + ''")))
+        == 1
+    )
+    assert press(Keys.RIGHT, "e") == (f"Flow of sharp on {first}", [-1.25, -1.5, 4])
+    assert press(Keys.DOWN) == (f"Flow of sharp on {second}", [0, 0, 1])
+    assert press("+", Keys.SHIFT, Keys.RIGHT) == (f"Flow of sharp on {second}", [-0.625, -0.5, 2])
+    assert press("-", Keys.LEFT, Keys.UP, Keys.UP) == (f"Flow of smooth on {last}", [0, 0, 1])
+    assert browser.execute_script("const e = document.documentElement; return e.scrollWidth - e.clientWidth") == 0
+    assert browser.get_log("browser") == []

@@ -9,7 +9,7 @@ from flowscore._util.text import count, some
 from flowscore.errors import MismatchError, OptionError
 from flowscore.options import Words, documented, whole_number
 from flowscore.reporting.columns import Column, choose
-from flowscore.reporting.comparison.differences import Change, Changes, Comparison, Difference
+from flowscore.reporting.comparison.differences import Attribution, Change, Changes, Comparison, Difference
 from flowscore.reporting.comparison.signflip import FEWEST_UNITS, LEVEL, RESAMPLES, holm, sign_flip
 from flowscore.reporting.entries import Entry, Subset, TrainedOn, entries_of, subsets_of, training
 from flowscore.reporting.loading import Results, identity, load
@@ -88,7 +88,18 @@ def compare_pairs(pairs: Sequence[Pair], metrics: Words | None, top: int, seed: 
     resamples = max(RESAMPLES, 100 * sum(len(own) for _, own in work))
     differences = _judged([_difference(pair, column, seed, resamples) for pair, own in work for column in own])
     changes = [changes for pair, own in work if own and top for changes in _changes(pair, own[0], top)]
-    return Comparison(differences, changes, _notes(differences))
+    return Comparison(differences, changes, _notes(differences), [one for pair in pairs for one in _attributed(pair)])
+
+
+def _attributed(pair: Pair) -> Iterator[Attribution]:
+    """Nothing unless both have a budget of the same classes."""
+    base, other = pair
+    keys = {name: f"budget_{name}" for name in base.result.classes}
+    metric = _shared(pair).get(keys.get("rest", ""))
+    if metric and base.basis(metric) == other.basis(metric):
+        classes = {name: (other.value(key) or 0.0) - (base.value(key) or 0.0) for name, key in keys.items()}
+        if math.isfinite(sum(classes.values())):
+            yield Attribution(base.name, other.name, base.subset, classes)
 
 
 def _shared(pair: Pair) -> dict[str, Metric]:
@@ -138,12 +149,16 @@ def _difference(pair: Pair, column: Column, seed: int, resamples: int) -> Differ
 
 
 def _judged(differences: list[Difference]) -> list[Difference]:
-    adjusted = iter(holm([one.p_value for one in differences if one.p_value is not None]))
+    adjusted = holm([one.p_value for one in differences if one.p_value is not None])
+    undecided, following = sum(p_holm > LEVEL for p_holm in adjusted), iter(adjusted)
 
     def judged(one: Difference) -> Difference:
-        p_holm = next(adjusted)
+        p_holm = next(following)
         better = one.other if (one.difference > 0) == one.column.metric.higher_is_better else one.base
-        return replace(one, p_holm=p_holm, winner=better if p_holm <= LEVEL else None)
+        if p_holm <= LEVEL:
+            return replace(one, p_holm=p_holm, winner=better)
+        # Even if all its units agreed, it would be corrected for the tests that are undecided.
+        return replace(one, p_holm=p_holm, too_few=undecided * 2.0 ** (1 - one.units) > LEVEL)
 
     return [one if one.p_value is None else judged(one) for one in differences]
 
@@ -180,9 +195,10 @@ def _notes(differences: Sequence[Difference]) -> list[str]:
         notes.append(f"Holm p is corrected for these {len(tested)} tests; the intervals are not.")
     if any(one.unit == "frame" and not one.column.subset.benchmark.is_benchmark for one in tested):
         notes.append("Frames outside a folder are taken to be independent; put those of one video in one folder.")
-    if tested and not any(one.winner for one in tested):
-        most = max(one.units for one in tested)
-        if len(tested) * 2.0 ** (1 - most) > LEVEL:
-            notes.append(f"With {most} {units}, no difference can pass {len(tested)} tests; --metrics picks fewer.")
+    if few := [one for one in tested if one.too_few]:
+        most = max(few, key=lambda one: one.units)
+        notes.append(
+            f"With {count(most.units, most.unit)}, no difference can pass {len(tested)} tests; --metrics picks fewer."
+        )
     notes.append("The test does not cover training noise: the same method, trained again, may differ by as much.")
     return notes

@@ -5,6 +5,7 @@ import math
 from dataclasses import dataclass, fields
 from typing import Any, NamedTuple
 
+from flowscore import budget
 from flowscore._util.text import aligned, count, printable
 from flowscore.reporting.columns import Column, heading
 from flowscore.reporting.entries import Subset
@@ -40,6 +41,8 @@ class Difference:
     p_holm: float | None = None
     """The p-value after Holm's correction for all the tests of the comparison."""
     winner: str | None = None
+    too_few: bool = False
+    """Whether no outcome on so few units could have passed, given the comparison's other tests."""
 
     @property
     def metric(self) -> str:
@@ -51,11 +54,21 @@ class Difference:
         """The other method's figure less the base's."""
         return self.other_value - self.base_value
 
+    @property
+    def doubt(self) -> str:
+        """Why it would have no winner."""
+        return self.untested or (f"too few {self.unit}s" if self.too_few else "could be chance")
+
+    @property
+    def brief_doubt(self) -> str:
+        """The same for a line that covers many tests."""
+        return f"too few {self.unit}s" if self.doubt.startswith(f"only {self.units} ") else self.doubt
+
     def cells(self) -> list[str]:
         """Its figures and its verdict, under `HEADINGS`."""
         metric = self.column.metric
         interval = "-" if self.low is None else f"{self._signed(self.low)} to {self._signed(self.high)}"
-        verdict = f"{self.winner} is better" if self.winner else f"no winner: {self.untested or 'could be chance'}"
+        verdict = f"{self.winner} is better" if self.winner else f"no winner: {self.doubt}"
         figures = metric.format(self.base_value), metric.format(self.other_value), self._signed(self.difference)
         return [heading(metric), *figures, interval, _chance(self.p_value), _chance(self.p_holm), printable(verdict)]
 
@@ -76,6 +89,28 @@ class Changes(NamedTuple):
     lost: list[Change]
 
 
+class Attribution(NamedTuple):
+    """A difference in pooled AEE, split among the classes of the error budget."""
+
+    base: str
+    other: str
+    subset: Subset
+    classes: dict[str, float]
+    """The other method's `budget_<class>` less the base's."""
+
+    @property
+    def sentence(self) -> str:
+        total = sum(self.classes.values())
+        name = max(self.classes, key=lambda name: self.classes[name] * total)
+        most, digits = abs(self.classes[name]), 2 if abs(total) >= 0.1 else 3
+        if not round(total, digits):
+            return f"{self.other} has the pooled AEE of {self.base}"
+        change = f"{self.other} is {abs(total):.{digits}f} px {'worse' if total > 0 else 'better'} than {self.base}"
+        if most > abs(total):
+            return f"{change}: {most:.{digits}f} in {budget.CLASSES[name]}, partly offset elsewhere"
+        return f"{change}, {most:.{digits}f} of it in {budget.CLASSES[name]}"
+
+
 @dataclass(frozen=True, repr=False)
 class Comparison:
     """Prints as `flowscore compare` does."""
@@ -83,6 +118,8 @@ class Comparison:
     differences: list[Difference]
     changes: list[Changes]
     notes: list[str]
+    attributions: list[Attribution]
+    """For the pairs that were both scored with `budget`."""
 
     def summary(self) -> dict[str, Any]:
         """What `--json` prints."""
@@ -97,11 +134,19 @@ class Comparison:
             | {side: [change._asdict() for change in getattr(one, side)] for side in ("gained", "lost")}
             for one in self.changes
         ]
-        return {"differences": differences, "changes": changes, "notes": self.notes}
+        budgets = [
+            {"dataset": subset.dataset, "split": subset.split, "metric": subset.key("aee_pooled")}
+            | {"base": base, "other": other, "classes": classes}
+            for base, other, subset, classes in self.attributions
+        ]
+        return {"differences": differences, "changes": changes, "budgets": budgets, "notes": self.notes}
 
     def __repr__(self) -> str:
         blocks = []
         by_pair: dict[tuple[str, Subset], list[str]] = {}
+        for split in self.attributions:
+            classes = ", ".join(f"{name} {change:+.3f}" for name, change in split.classes.items())
+            by_pair[split.other, split.subset] = [f"{printable(split.sentence)}.\nPooled AEE by class: {classes}"]
         for changes in self.changes:
             by_pair.setdefault((changes.other, changes.column.subset), []).append(_changes_text(changes))
         for (other, subset), run in itertools.groupby(self.differences, lambda one: (one.other, one.column.subset)):

@@ -1,84 +1,78 @@
-"""A result's worst frames, read again from the files that were scored."""
+"""The viewer's frames, as pictures small enough to send."""
 
 import base64
-import math
-from collections.abc import Iterator
+import io
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import chain
 from typing import NamedTuple
 
-import numpy as np
+from PIL import Image
 
-from flowscore import _native, pictures
+from flowscore import _native
 from flowscore._util.arrays import Array
 from flowscore.errors import FlowscoreError, NotFoundError
 from flowscore.reporting.entries import Entry
-from flowscore.scoring.loading import FrameLoader, FrameUnavailableError
+from flowscore.reporting.visual.panels import Painter, frame_errors, ranked
+from flowscore.scoring.loading import FrameUnavailableError
 
-WIDEST = 700
-"""Wider pictures are thinned out, so that the page stays small enough to send."""
-SPARSE = 0.6
-"""Ground truth that is known at a smaller share of its pixels is thickened."""
+WIDEST = 1280
+_QUALITIES, _LEAST_ROOM = (85, 60), 8000
 
 
-class Frame(NamedTuple):
+class Shot(NamedTuple):
+    """One frame. Its pictures are `data:` addresses, and empty where they could not be drawn."""
+
     id: str
-    aee: str
-    fl_all: str
-    panels: list[str] = []
-    """The prediction, the ground truth and the error, as `data:` addresses. Empty if they could not be drawn."""
-    scale: float = 0.0
+    size: tuple[int, int]
+    scale: float
+    image: str
+    truth: str
+    errors: dict[str, float]
+    """Each method's AEE."""
+    methods: dict[str, tuple[str, str]]
+    """Their flow and their error."""
+    problems: dict[str, FlowscoreError]
 
 
-class Gallery(NamedTuple):
-    frames: list[Frame]
-    problem: str
-    """Why pictures are missing, if any are. It is for the page, and so names no file."""
-    detail: str
-    """The same for the page's author."""
+def gallery(entries: Sequence[Entry], number: int, room: int, painter: Painter) -> list[Shot]:
+    """In turn the frames where the methods differ most and the hardest ones, with `room` bytes for each picture."""
+    rankings = [ranked(entries, by_spread=by_spread) for by_spread in (True, False)]
+    frames = list(dict.fromkeys(chain.from_iterable(zip(*rankings, strict=True))))[:number]
+    errors, shots = {entry.name: frame_errors(entry) for entry in entries}, []
+    for frame in frames:
+        image, truth, scale, methods, problems = painter.panels(entries, frame)
+        pictures = [one for one in (*chain(*methods.values()), truth, image) if one is not None]
+        found = iter(_addresses(pictures, max(room, _LEAST_ROOM) * len(pictures)))
+        drawn = {name: (next(found), next(found)) for name in methods}
+        size = (1, 1) if truth is None else (truth.shape[1], truth.shape[0])
+        aees = {name: one[frame] for name, one in errors.items()}
+        true, seen = next(found, ""), next(found, "")
+        shots.append(Shot(frame, size, scale, seen, true, aees, drawn, problems))
+    return shots
 
 
-def gallery(entry: Entry, number: int, loader: FrameLoader) -> Gallery:
-    """The frames with the highest AEE. Their figures come from the result, so they are listed even without files."""
-    frames, problems = [], []
-    for place, frame in _worst(entry, number):
-        try:
-            frames.append(_drawn(frame, *loader.load(entry.result, entry.subset.part, place)))
-        except FlowscoreError as error:
-            frames.append(frame)
-            problems.append(_worded(error))
-    return Gallery(frames, *(problems[0] if problems else ("", "")))
-
-
-def _worded(error: FlowscoreError) -> tuple[str, str]:
+def cause(error: FlowscoreError) -> str:
+    """Why pictures are missing. It is for the page, and so names no file."""
     fate = "are gone" if isinstance(error, NotFoundError) else "can no longer be read as they were"
-    return str(error) if isinstance(error, FrameUnavailableError) else f"the files that were scored {fate}", str(error)
+    return str(error) if isinstance(error, FrameUnavailableError) else f"the files that were scored {fate}"
 
 
-def _worst(entry: Entry, number: int) -> Iterator[tuple[int, Frame]]:
-    aee, fl_all = (entry.result.definitions[key] for key in ("aee", "fl_all"))
-    errors, outliers = (metric.each(entry.result.tallies[entry.subset.part]) for metric in (aee, fl_all))
-    for place in aee.worst_first(errors)[:number]:
-        yield place, Frame(entry.frames[place], aee.format(errors[place]), fl_all.format(outliers[place]))
+def _addresses(pictures: Sequence[Array], room: int) -> list[str]:
+    """All at one quality and size, so that no method looks sharper than another."""
+    longest, quality = WIDEST, _QUALITIES[0]
+    with ThreadPoolExecutor(_native.cores()) as pool:
+        while True:
+            found = list(pool.map(address, pictures, [longest] * len(pictures), [quality] * len(pictures)))
+            if (taken := sum(map(len, found))) <= room:
+                return found
+            if quality == _QUALITIES[-1]:
+                longest = int(min(longest, max(pictures[0].shape)) * min(0.9, (room / taken) ** 0.6))
+            quality = _QUALITIES[-1]
 
 
-def _drawn(frame: Frame, pred: Array, gt: Array) -> Frame:
-    known, scale = ~np.isnan(gt[..., 0]), pictures.shared_scale([pred], gt)
-    step, sparse = math.ceil(gt.shape[1] / WIDEST), bool(known.mean() < SPARSE)
-    predicted, true, error = pictures.panels(pred, gt, scale, dilate=sparse)
-    if sparse:  # Each block's brightest pixel, since most of a thinned picture would be black.
-        for axis in (0, 1):
-            true = np.maximum.reduceat(true, range(0, true.shape[axis], step), axis=axis)
-    thinned = predicted[::step, ::step], true if sparse else true[::step, ::step], error[::step, ::step]
-    addresses = [address(panel) for panel in thinned]
-    return frame._replace(panels=addresses, scale=scale)
-
-
-def wheel(size: int = 128) -> str:
-    """The key to the colours of flow. The page crops it to a disc."""
-    steps = np.linspace(-1, 1, size)
-    flow = np.stack(np.meshgrid(steps, steps), axis=-1)
-    flow /= np.maximum(1.0, 1.001 * np.linalg.norm(flow, axis=-1, keepdims=True))
-    return address(pictures.flow_to_image(flow, max_speed=1))
-
-
-def address(picture: Array) -> str:
-    return "data:image/png;base64," + base64.b64encode(_native.encode_picture(np.ascontiguousarray(picture))).decode()
+def address(picture: Array, longest: int = WIDEST, quality: int = _QUALITIES[0]) -> str:
+    image = Image.fromarray(picture)
+    image.thumbnail((longest, longest), Image.Resampling.BOX)
+    image.save(file := io.BytesIO(), "WEBP", quality=quality, method=2)
+    return "data:image/webp;base64," + base64.b64encode(file.getvalue()).decode()

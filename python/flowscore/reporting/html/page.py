@@ -3,18 +3,17 @@
 import os
 from typing import NamedTuple
 
-from flowscore import _native
+from flowscore import _native, budget
 from flowscore._util.text import count, printable, some
-from flowscore.datasets.detection import truth_folders_at
 from flowscore.errors import OptionError, needs_extra
-from flowscore.files.gate import Gate, holds
+from flowscore.files.gate import holds
 from flowscore.files.tree import extension
-from flowscore.options import Path, Words, documented, whole_number
+from flowscore.options import Path, Words, documented, whole_number, words
 from flowscore.reporting.comparison.differences import HEADINGS
 from flowscore.reporting.entries import TrainedOn
-from flowscore.reporting.html.gallery import wheel
-from flowscore.reporting.loading import Results, files_of
+from flowscore.reporting.loading import Results, files_of, gate_of
 from flowscore.reporting.tables import grid
+from flowscore.reporting.visual.panels import ERROR_EDGES, wheel
 
 
 class Report(NamedTuple):
@@ -34,12 +33,13 @@ def report(
     title: str = "Optical flow results",
     worst: int = 3,
     metrics: Words | None = None,
+    sweep: Words | None = None,
     quoted: Path | None = None,
     trained_on: TrainedOn = None,
     digits: int | None = None,
     overwrite: bool = False,
 ) -> Report:
-    """A page with the sortable table, a comparison with the first method, charts and the worst frames.
+    """A page with the table, a comparison with the first method, the error budget, a frame viewer and charts.
 
     It needs the extra `report`. Pictures need the files that were scored; where those are gone or have changed, the
     page is made without them.
@@ -54,21 +54,15 @@ def report(
     with needs_extra("report", "an HTML report"):
         import jinja2
 
+        from flowscore.reporting.html.gallery import address, cause
         from flowscore.reporting.html.sections import against_first, sections
 
     given = list(files_of(results))
     table = grid.build(given, metrics, quoted, trained_on, digits)
     if output is not None:
-        scored = [entry.result for entry in table.entries]
-        reads = [
-            quoted,
-            *(one for one in given if isinstance(one, str)),
-            *{path for one in scored for path in (one.pred, one.gt)},
-        ]
-        truths = {(result.gt, result.settings) for result in scored}
-        gate = Gate(overwrite, reads, (folder for truth in truths for folder in truth_folders_at(*truth)))
+        gate = gate_of([*given, quoted], [entry.result for entry in table.entries], overwrite)
         gate.check(output, _is_report)
-    parts = sections(table, worst)
+    parts = sections(table, worst, words(sweep))
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("flowscore.reporting.html"),
         autoescape=True,
@@ -77,27 +71,30 @@ def report(
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters.update(counted=count, some=some)
+    templates.filters.update(counted=count, some=some, cause=cause)
     html = templates.get_template("page.html").render(
         title=title,
         table=table,
         sections=parts,
         comparison=against_first(parts),
         comparison_headings=HEADINGS,
-        wheel=wheel(),
-        error_colours=[f"#{colour.hex()}" for colour in _native.ERROR_COLOURS],
+        classes=budget.CLASSES,
+        key={
+            "wheel": address(wheel()),
+            "colours": [f"#{one.hex()}" for one in _native.ERROR_COLOURS],
+            "edges": ERROR_EDGES,
+        },
         version=_native.VERSION,
     )
     if output is not None:
         gate.write(output, html.encode(), _is_report)
-    notes = dict.fromkeys(
-        printable(f"pictures of {method.entry.name} are left out: {method.worst.detail}")
+    notes = (
+        printable(f"pictures of {name} are left out: {error}")
         for section in parts
-        for method in section.methods
-        if method.worst and method.worst.problem
+        for name, error in {name: one for shot in section.shots[::-1] for name, one in shot.problems.items()}.items()
     )
-    return Report(html, list(notes))
+    return Report(html, list(dict.fromkeys(notes)))
 
 
 def _is_report(path: str) -> bool:
-    return holds(path, b'<footer class="quiet">Made with flowscore ', -4096)
+    return holds(path, b'<footer class="quiet">Made with flowscore ', -(1 << 16))

@@ -1,22 +1,26 @@
 """What the page shows of each set of results that were scored alike."""
 
+import fnmatch
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from flowscore._util.text import some
+from flowscore.errors import OptionError
 from flowscore.reporting.columns import Column
 from flowscore.reporting.comparison.comparing import compare_pairs
 from flowscore.reporting.comparison.differences import Comparison
 from flowscore.reporting.entries import Basis, Entry, Subset
 from flowscore.reporting.html import charts, sweeps
 from flowscore.reporting.html.breakdowns import breakdowns
-from flowscore.reporting.html.gallery import Gallery, gallery
+from flowscore.reporting.html.gallery import Shot, gallery
 from flowscore.reporting.tables.grid import Grid
-from flowscore.scoring.loading import FrameLoader
+from flowscore.reporting.visual.panels import Painter
 
 # After Okabe and Ito: distinct to colour-blind readers, and legible on white and on near black.
 COLOURS = ("#2b83c6", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#56b4e9")
+ROOM = 3_800_000
+"""The bytes that the pictures of three frames for each section may take together."""
 
 
 class Chart(NamedTuple):
@@ -26,13 +30,20 @@ class Chart(NamedTuple):
 
 
 class Method(NamedTuple):
-    """A method that a section draws. Of a sweep, that is the best checkpoint."""
+    """A method that a section draws. Only the best checkpoint of a sweep has `checkpoints` and `sweep`."""
 
     entry: Entry
     colour: str
     checkpoints: Mapping[str, float]
     sweep: str
-    worst: Gallery | None
+
+
+class Budget(NamedTuple):
+    shares: dict[str, float]
+    errors: dict[str, dict[str, float]]
+    """For each method, the AEE that each class adds."""
+    largest: float
+    lacking: list[str]
 
 
 class Section(NamedTuple):
@@ -42,18 +53,25 @@ class Section(NamedTuple):
     omitted: int
     """How many methods there were no colours left for."""
     charts: list[Chart]
+    budget: Budget | None
+    shots: Sequence[Shot] = ()
 
 
-def sections(grid: Grid, worst: int) -> list[Section]:
+def sections(grid: Grid, worst: int, globs: Sequence[str]) -> list[Section]:
     alike: dict[tuple[Subset, Basis], list[Entry]] = {}
     for entry in sorted(grid.entries, key=lambda entry: entry.subset.order()):
         alike.setdefault((entry.subset, entry.basis()), []).append(entry)
-    loader, colours = FrameLoader(), dict[str, str]()
-    subsets = [subset for subset, _ in alike]
-    return [
-        _section(_title(entries, subsets.count(subset) > 1), entries, grid.columns, worst, loader, colours)
+    subsets, colours, painter = [subset for subset, _ in alike], dict[str, str](), Painter()
+    names = {entry.name for entry in grid.entries}
+    for glob in globs:
+        if not any(len(fnmatch.filter(steps, glob)) == len(steps) for steps in sweeps.find(names, [glob]).values()):
+            raise OptionError(f"sweep {glob!r} fits no three names that differ only in numbers: {some(sorted(names))}")
+    parts = [
+        _section(_title(entries, subsets.count(subset) > 1), entries, grid.columns, globs, colours)
         for (subset, _), entries in alike.items()
     ]
+    room = ROOM // max(1, sum(3 * (2 + 2 * len(part.methods)) for part in parts))
+    return [part._replace(shots=gallery([one.entry for one in part.methods], worst, room, painter)) for part in parts]
 
 
 def _title(entries: Sequence[Entry], divided: bool) -> str:
@@ -66,32 +84,44 @@ def _section(
     title: str,
     entries: list[Entry],
     columns: Sequence[Column],
-    worst: int,
-    loader: FrameLoader,
+    globs: Sequence[str],
     colours: dict[str, str],
 ) -> Section:
     subset, by_name = entries[0].subset, {entry.name: entry for entry in entries}
-    found = sweeps.find(by_name)
+    found = sweeps.find(by_name, globs)
     sweep_of = {name: pattern for pattern, steps in found.items() for name in steps}
     families = {sweep_of.get(name, name): found.get(sweep_of.get(name, ""), {name: 0.0}) for name in by_name}
     best = {family: min((by_name[name] for name in names), key=_merit) for family, names in families.items()}
-    drawn = sorted(best, key=lambda family: _merit(best[family]))[: len(COLOURS)]
+    # Colours that are left over go to further checkpoints, so that a sweep alone has a comparison too.
+    family_of = {entry.name: family for family, entry in best.items()}
+    drawn = sorted(by_name, key=lambda name: (name not in family_of, _merit(by_name[name])))[: len(COLOURS)]
+    labels = {family_of.get(name, name): by_name[name] for name in by_name if name in drawn}
     methods = [
-        Method(
-            best[family],
-            colour,
-            found.get(family, {}),
-            family if family in found else "",
-            gallery(best[family], worst, loader) if worst else None,
-        )
-        for family, colour in _coloured([family for family in best if family in drawn], colours).items()
+        Method(labels[label], colour, found.get(label, {}), label if label in found else "")
+        for label, colour in _coloured(list(labels), colours).items()
     ]
+    leaders = [method for method in methods if method.entry.name in family_of]
     drawings = [
         Chart(one.title, one.caption, charts.categories(one, [method.colour for method in methods]))
         for one in breakdowns([method.entry for method in methods])
     ]
-    curves = [chart for column in columns if column.subset == subset for chart in _curves(column, methods, by_name)]
-    return Section(title, entries, methods, len(best) - len(drawn), curves + drawings)
+    curves = [chart for column in columns if column.subset == subset for chart in _curves(column, leaders, by_name)]
+    return Section(title, entries, methods, len(entries) - len(drawn), curves + drawings, _budget(methods))
+
+
+def _budget(methods: Sequence[Method]) -> Budget | None:
+    """Of the methods whose classes are those of the first that has any."""
+    entries = [one.entry for one in methods if one.entry.result.classes and math.isfinite(_merit(one.entry))]
+    if not entries:
+        return None
+
+    def parts(entry: Entry, kind: str) -> dict[str, float]:
+        return {name: entry.value(f"{kind}_{name}") or 0.0 for name in entry.result.classes}
+
+    metric = entries[0].result.definitions["budget_rest"]
+    errors = {one.name: parts(one, "budget") for one in entries if one.basis(metric) == entries[0].basis(metric)}
+    lacking = [one.entry.name for one in methods if one.entry.name not in errors]
+    return Budget(parts(entries[0], "share"), errors, max(sum(one.values()) for one in errors.values()), lacking)
 
 
 def _merit(entry: Entry) -> float:

@@ -1,14 +1,20 @@
 """Telling the checkpoints of a sweep by their names."""
 
+import fnmatch
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 FEWEST_CHECKPOINTS = 3
 _NUMBER = re.compile(r"[0-9]{1,18}(?:\.[0-9]+)?")
+_WORD = r"(ckpt|checkpoint|step|epoch)s?"
+_TRAINING = re.compile(rf"{_WORD}[-_=./ ]*\*|\*k?[-_. ]?{_WORD}(?![-_=./ ]*[0-9])", re.IGNORECASE)
 
 
-def find(names: Iterable[str]) -> dict[str, dict[str, float]]:
-    """Each sweep's pattern, such as `ckpt_*`, and its checkpoints' last numbers by their names, in rising order."""
+def find(names: Iterable[str], globs: Sequence[str] = ()) -> dict[str, dict[str, float]]:
+    """Each sweep's pattern, such as `ckpt_*`, and its checkpoints' last numbers by their names, in rising order.
+
+    The number that varies must stand beside a word of training, as `iters4` does not, or the names must fit a glob.
+    """
     families: dict[str, dict[str, re.Match[str]]] = {}
     for name in names:
         if numbers := list(_NUMBER.finditer(name)):
@@ -21,4 +27,9 @@ def find(names: Iterable[str]) -> dict[str, dict[str, float]]:
         for name in sorted(family, key=lambda name: float(family[name][0])):
             key = pattern if single and len(set(stems.values())) > 1 else stems[name]
             sweeps.setdefault(key, {})[name] = float(family[name][0])
-    return {pattern: steps for pattern, steps in sweeps.items() if len(steps) >= FEWEST_CHECKPOINTS}
+    return {
+        pattern: steps
+        for pattern, steps in sweeps.items()
+        if len(steps) >= FEWEST_CHECKPOINTS
+        and (_TRAINING.search(pattern) or any(len(fnmatch.filter(steps, glob)) == len(steps) for glob in globs))
+    }

@@ -20,21 +20,21 @@ fn find<S: Simd>(simd: S, gt: &View, pixels: &Range<usize>) -> Bits {
     let (mut bits, mut stage, size) = ([0; BAND / LANES], Stage::<f32>::default(), gt.grid.size);
     let [zero, right, bottom]: [Vector<S, f32>; 3] =
         [0, size.width - 1, size.height - 1].map(|edge| splat(simd, edge as f64));
-    let (mut xs, mut ys) = ([0f32; STRIP], [0f32; STRIP]);
+    let (lanes, width) = (LaneSum::<S, f32>::WIDTH, size.width);
+    let [mut x, mut y] =
+        [|pixel, width| pixel % width, |pixel, width| pixel / width].map(|place: fn(usize, usize) -> usize| {
+            load(simd, &std::array::from_fn::<_, LANES, _>(|lane| place(pixels.start + lane, width) as f32), 0)
+        });
     for (strip, bits) in strips(pixels).zip(bits.as_chunks_mut().0) {
-        let mut done = 0;
-        while done < STRIP {
-            let (x, y) = ((strip.start + done) % size.width, (strip.start + done) / size.width);
-            let end = STRIP.min(done + size.width - x);
-            xs[done..end].iter_mut().zip(x as i32..).for_each(|(out, x)| *out = x as f32);
-            ys[done..end].fill(y as f32);
-            done = end;
-        }
         let flow = stage.strip(gt, &strip);
-        for at in (0..STRIP).step_by(LaneSum::<S, f32>::WIDTH) {
+        for at in (0..STRIP).step_by(lanes) {
             let (u, v) = flow.load(simd, at);
-            let (x, y) = (load(simd, &xs, at) + u, load(simd, &ys, at) + v);
-            mark::<S, f32>(bits, at, x.min(y).simd_lt(zero) | x.simd_gt(right) | y.simd_gt(bottom));
+            let (to_x, to_y) = (x + u, y + v);
+            mark::<S, f32>(bits, at, to_x.min(to_y).simd_lt(zero) | to_x.simd_gt(right) | to_y.simd_gt(bottom));
+            let (across, down) = ((lanes % width) as f32, (lanes / width) as f32);
+            let wraps = x.simd_gt(right - across);
+            x = wraps.select(x + (across - width as f32), x + across);
+            y = wraps.select(y + (down + 1.0), y + down);
         }
     }
     bits

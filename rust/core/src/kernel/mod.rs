@@ -4,6 +4,7 @@
 pub mod angle;
 mod band;
 mod breakdown;
+mod classes;
 mod compare;
 mod extent;
 mod lanes;
@@ -21,6 +22,7 @@ mod truth;
 
 pub use band::{Band, Bits, Caps, Rule};
 pub use breakdown::Breakdown;
+pub use classes::Classes;
 pub use compare::{Sums, compare};
 pub use extent::Extent;
 pub use map::{error_map, scored_truth};

@@ -4,7 +4,7 @@ use super::{
     band::{Band, Bits, Caps, Pixels, Stages, Work, measure, specialised},
     lanes::{BLOCKS, LANES, LaneSum, Total, mark, splat},
     simd::{Real, level},
-    stage::{Strip, Vector, load},
+    stage::{Strip, Vector, load, prefetch},
 };
 use crate::{
     Result,
@@ -94,6 +94,7 @@ fn strip<S: Simd, T: Real, const N: usize, const CHECKED: bool>(
         (LaneSum::<S, T>::WIDTH, splat(simd, 0.0), splat(simd, f64::INFINITY));
     let mut found = Found::<S, T> { sums: [LaneSum::new(simd); 3], slowest: endless, fastest: zero };
     for block in 0..BLOCKS {
+        prefetch(work.gt[0], block * LANES);
         for part in 0..LaneSum::<S, T>::PARTS {
             let at = block * LANES + part * width;
             let Pixels { scored, longest, mut truth, .. } = measure::<S, T, N, CHECKED>(simd, work, at);

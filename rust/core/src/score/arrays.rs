@@ -3,11 +3,11 @@
 use crate::{
     Fault, Progress, Result,
     kernel::{
-        Band, Bits, Rule, Sums, compare, error_map,
+        Band, Bits, Classes, Rule, Sums, compare, error_map,
         mask::{band_bits, scored_bits},
         simd::Real,
     },
-    layout::{Field, Sample, View},
+    layout::{BAND, Field, Sample, View},
     parallel::pool,
     score::{
         tallier::Tallier,
@@ -56,7 +56,7 @@ impl<'a> Pair<'a> {
         let spec = Spec { rule, thresholds: limits.collect(), ..Spec::default() };
         let work = |(frame, pixels): (usize, Range<usize>)| {
             let valid = self.valid_bits(frame, &pixels)?;
-            self.tally_band(&spec, &self.band(frame, pixels, [self.gt.frame(frame)], valid.as_ref(), rule), &[])
+            self.tally_band(&spec, &self.band(frame, pixels, [self.gt.frame(frame)], valid.as_ref(), rule), &[], None)
         };
         let mut above = vec![0.0; thresholds.len()];
         let take = |tally: Tally| {
@@ -106,15 +106,31 @@ impl<'a> Pair<'a> {
         if size.pixels() == 0 {
             return Err(Fault::Shape(format!("a frame of {size} has no pixels")).into());
         }
+        let top_left = |frame| {
+            let gt = self.gt.frame(frame);
+            if gt.grid.size == size { gt } else { gt.corners()[0] }
+        };
+        let classify = |frame| {
+            progress.check()?;
+            let valid = size.bands().filter_map(|pixels| self.valid_bits(frame, &pixels).transpose());
+            let valid = Some(valid.collect::<Result<Vec<_>>>()?).filter(|bands| !bands.is_empty());
+            Ok(Classes::of(&top_left(frame), valid.as_deref(), pool::threads_for(size.pixels(), self.threads)))
+        };
+        let classes = (0..self.pred.frames()).filter(|_| spec.budget).map(classify).collect::<Result<Vec<_>>>()?;
         let work = |(frame, pixels): (usize, Range<usize>)| {
             let valid = self.valid_bits(frame, &pixels)?;
             let masks = masks.iter().map(|mask| band_bits(&mask.frame(frame), &pixels)).collect::<Result<Vec<_>>>()?;
-            let gt = self.gt.frame(frame);
-            let gt = if spec.top_left && gt.grid.size != size { gt.corners()[0] } else { gt };
-            if gt.grid.size == size {
-                self.tally_band(spec, &self.band(frame, pixels, [gt], valid.as_ref(), spec.rule), &masks)
+            let (gt, classes) = (self.gt.frame(frame), classes.get(frame).map(|bands| &bands[pixels.start / BAND]));
+            if spec.top_left || gt.grid.size == size {
+                let band = self.band(frame, pixels, [top_left(frame)], valid.as_ref(), spec.rule);
+                self.tally_band(spec, &band, &masks, classes)
             } else {
-                self.tally_band(spec, &self.band(frame, pixels, gt.corners(), valid.as_ref(), spec.rule), &masks)
+                self.tally_band(
+                    spec,
+                    &self.band(frame, pixels, gt.corners(), valid.as_ref(), spec.rule),
+                    &masks,
+                    classes,
+                )
             }
         };
         let (mut rows, mut frame) = (Vec::with_capacity(64), Tally::default());
@@ -127,14 +143,23 @@ impl<'a> Pair<'a> {
         Ok(rows)
     }
 
-    fn tally_band<const N: usize>(&self, spec: &Spec, band: &Band<N>, masks: &[Bits]) -> Result<Tally> {
+    fn tally_band<const N: usize>(
+        &self,
+        spec: &Spec,
+        band: &Band<N>,
+        masks: &[Bits],
+        classes: Option<&Classes>,
+    ) -> Result<Tally> {
         let band = &Band { caps: spec.caps, pixels: band.pixels.clone(), ..*band };
-        let single = Tallier::new::<f32, N>(spec, band, masks)?;
+        let single = Tallier::new::<f32, N>(spec, band, masks, classes)?;
         if !self.is_double() {
             return single.tally::<f32, N>(band);
         }
         // These sums identify the ground truth, so they must not depend on the prediction's precision.
-        Ok(Tally { truth_sums: single.truth.sums, ..Tallier::new::<f64, N>(spec, band, masks)?.tally::<f64, N>(band)? })
+        Ok(Tally {
+            truth_sums: single.truth.sums,
+            ..Tallier::new::<f64, N>(spec, band, masks, classes)?.tally::<f64, N>(band)?
+        })
     }
 
     fn valid_bits(&self, frame: usize, pixels: &Range<usize>) -> Result<Option<Bits>> {

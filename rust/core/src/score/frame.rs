@@ -4,7 +4,7 @@ use crate::{
     Fault, Progress, Result, Size,
     flow::{Adjust, Flow, Step, fill::filled},
     format::{self, Decoding, ReadOptions, container::Libraries, mask::Mask},
-    kernel::{Band, Bits, Rule, TruthBand},
+    kernel::{Band, Bits, Classes, Rule, TruthBand},
     layout::{BAND, Grid, View},
     parallel::pool,
     score::{
@@ -117,6 +117,8 @@ pub struct Truth<'a> {
     regions: Vec<Mask>,
     /// The pixels that no mask leaves out, if there is such a mask.
     valid: Option<Mask>,
+    /// For each band, with [`Spec::budget`].
+    classes: Vec<Classes>,
     /// After [`Self::keep`]: for each band, a tallier for each of `flows`.
     kept: Vec<OnceLock<Result<Vec<Tallier<'a>>>>>,
 }
@@ -142,7 +144,7 @@ impl<'a> Truth<'a> {
                     flow = flow.loaded()?.rearranged(Grid::top_left);
                 }
                 let flow = flow.changed(protocol.gt_steps.clone());
-                if protocol.faces_four() { flow.loaded() } else { Ok(flow) }
+                if protocol.faces_four() || protocol.spec.budget { flow.loaded() } else { Ok(flow) }
             })?;
             flows.push(Named { flow, place });
         }
@@ -166,7 +168,13 @@ impl<'a> Truth<'a> {
             kept.iter_mut().zip(mask.as_flattened()).for_each(|(kept, bits)| *kept &= bits ^ flip);
         }
         flows.truncate(files.scored);
-        Ok(Self { protocol, progress, threads, size, flows, regions, valid, kept: Vec::new() })
+        let mut classes = Vec::new();
+        if protocol.spec.budget {
+            let whole = flows[0].flow.band(&(0..flows[0].flow.size().pixels()))?;
+            let gt = if protocol.faces_four() { whole.view().corners()[0] } else { whole.view() };
+            classes = Classes::of(&gt, valid.as_deref(), pool::threads_for(size.pixels(), Some(threads)));
+        }
+        Ok(Self { protocol, progress, threads, size, flows, regions, valid, classes, kept: Vec::new() })
     }
 
     /// Holds the flow, and what is worked out from it, in memory for several calls of [`Self::score`].
@@ -283,7 +291,10 @@ impl<'a> Truth<'a> {
             let masks: Vec<Bits> = self.regions.iter().map(|mask| mask[pixels.start / BAND]).collect();
             let valid = self.valid.as_ref().map(|mask| &mask[pixels.start / BAND]);
             let band = |gt: &[_; N]| Band { pred: gt[0], gt: *gt, pixels: pixels.clone(), valid, rule, caps };
-            truths.iter().map(|gt| Tallier::new::<f32, N>(spec, &band(gt), &masks)).collect()
+            truths
+                .iter()
+                .map(|gt| Tallier::new::<f32, N>(spec, &band(gt), &masks, self.classes.get(pixels.start / BAND)))
+                .collect()
         };
         let once = OnceLock::new();
         let talliers =

@@ -4,7 +4,7 @@ use super::tally::{Region, Spec, Tally, Threshold};
 use crate::{
     Result,
     kernel::{
-        Band, Bits, Breakdown, Sums, TruthBand,
+        Band, Bits, Breakdown, Classes, Sums, TruthBand,
         angle::angles,
         leaving::leaving,
         region::{count_above, count_both, sums_where, weigh_for_wauc},
@@ -23,8 +23,14 @@ pub struct Tallier<'a> {
 }
 
 impl<'a> Tallier<'a> {
-    /// Looks at no prediction. `masks` has the band's bits for each of [`Spec::masks`].
-    pub fn new<T: Real, const N: usize>(spec: &'a Spec, band: &Band<N>, masks: &[Bits]) -> Result<Self> {
+    /// Looks at no prediction. `masks` has the band's bits for each of [`Spec::masks`], and `classes` are
+    /// needed for [`Spec::budget`].
+    pub fn new<T: Real, const N: usize>(
+        spec: &'a Spec,
+        band: &Band<N>,
+        masks: &[Bits],
+        classes: Option<&Classes>,
+    ) -> Result<Self> {
         let truth = TruthBand::of::<T, N>(band, spec.speeds.as_slice().as_flattened())?;
         let words = band.pixels.len().next_multiple_of(STRIP) / 16;
         let mut regions = Vec::with_capacity(spec.regions().count());
@@ -51,6 +57,15 @@ impl<'a> Tallier<'a> {
             add(&truth.slower[0], None);
             add(&truth.slower[1], Some(&truth.slower[0]));
             add(&truth.scored, Some(&truth.slower[1]));
+        }
+        if let Some(Classes { leaving, boundary, fast }) = classes {
+            let (mut taken, occluded) = ([0; BAND / 16], spec.occluded().map(|index| &masks[index]));
+            for class in
+                [Some(leaving), occluded, Some(boundary), Some(fast), Some(&truth.scored)].into_iter().flatten()
+            {
+                add(class, Some(&taken));
+                taken.iter_mut().zip(class).for_each(|(taken, bits)| *taken |= bits);
+            }
         }
         Ok(Self { spec, pixels: count_both(&truth.scored[..words], &truth.scored), truth, regions })
     }
@@ -94,11 +109,13 @@ impl<'a> Tallier<'a> {
         let (wanted, words) = (&self.spec.per_region, band.pixels.len().next_multiple_of(STRIP) / 16);
         let regions =
             self.regions.iter().filter(|_| wanted.error).map(|(bits, _)| (bits, Default::default())).collect();
-        let marks = (!self.regions.is_empty() && (wanted.outliers || wanted.bad_1px)).then(Breakdown::<T>::new_marks);
+        let marks = (!self.regions.is_empty() && (wanted.outliers || wanted.bad_1px || self.spec.budget))
+            .then(Breakdown::<T>::new_marks);
         let limit = |one: &Threshold| if one.inclusive { T::nearest(one.limit).below() } else { T::nearest(one.limit) };
         let within = self.spec.thresholds.iter().map(|one| (limit(one), [u16::MAX; BAND / 16])).collect();
         let mut breakdown = Breakdown { errors, regions, marks, within };
         let sums = Sums { pixels: self.pixels, ..breakdown.compare(band, &self.truth) };
+        let first_class = self.regions.len() - self.spec.classes().count();
         let regions = self.regions.iter().enumerate().map(|(index, (bits, pixels))| {
             let unmarked = |kind: usize, wanted: bool| {
                 let marks = breakdown.marks.as_ref().filter(|_| wanted);
@@ -108,7 +125,7 @@ impl<'a> Tallier<'a> {
             Region {
                 pixels: *pixels as f64,
                 error,
-                outliers: unmarked(0, wanted.outliers),
+                outliers: unmarked(0, wanted.outliers || index >= first_class),
                 bad_1px: unmarked(1, wanted.bad_1px),
                 wauc: 0.0,
                 checksum: if wanted.checksum { checksum(&bits[..words], band.pixels.start) } else { 0.0 },

@@ -18,6 +18,8 @@ pub struct Spec {
     pub with_leaving: Option<usize>,
     /// The speeds at which the second and the third bin start, if those three are regions too.
     pub speeds: Option<[f32; 2]>,
+    /// Whether the error budget's classes are regions too. The mask named `occluded` is one of them.
+    pub budget: bool,
     /// Whether each predicted vector faces only the top left of four true ones.
     pub top_left: bool,
     /// The angular error.
@@ -55,7 +57,17 @@ impl Spec {
     /// The regions' names, each in two parts.
     pub fn regions(&self) -> impl Iterator<Item = [&str; 2]> {
         let speeds = ["s0_10", "s10_40", "s40_plus"].map(|bin| ["", bin]).into_iter().filter(|_| self.speeds.is_some());
-        self.masks.iter().flat_map(|name| [["in.", name], ["out.", name]]).chain(speeds)
+        self.masks.iter().flat_map(|name| [["in.", name], ["out.", name]]).chain(speeds).chain(self.classes())
+    }
+
+    /// The last of [`Self::regions`]. Their outliers are counted whatever [`PerRegion`] says.
+    pub fn classes(&self) -> impl Iterator<Item = [&str; 2]> {
+        let classes = ["leaving", "occluded", "boundary", "fast", "rest"].map(|name| ["class.", name]).into_iter();
+        classes.filter(|[_, name]| self.budget && (*name != "occluded" || self.occluded().is_some()))
+    }
+
+    pub fn occluded(&self) -> Option<usize> {
+        self.masks.iter().position(|name| name == "occluded")
     }
 
     /// The names of the numbers that [`Tally::write_row`] gives.
@@ -141,7 +153,7 @@ impl Tally {
         let regions = || spec.regions().zip(self.regions.iter().copied().chain(repeat(Region::default())));
         for ([side, name], sums) in regions() {
             columns!("{side}{name}.pixels": sums.pixels, "{side}{name}.error": sums.error => spec.per_region.error);
-            columns!("{side}{name}.outliers": sums.outliers => spec.per_region.outliers);
+            columns!("{side}{name}.outliers": sums.outliers => spec.per_region.outliers || side == "class.");
             columns!("{side}{name}.bad_1px": sums.bad_1px => spec.per_region.bad_1px);
             columns!("{side}{name}.checksum": sums.checksum => spec.per_region.checksum && side == "in.");
         }

@@ -1,0 +1,1 @@
+"""Pictures of the frames behind saved results."""
