@@ -4,7 +4,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint bench docs
 
 demo: $(VENV)/.ready
 	$(INSTALL) .
@@ -29,6 +29,10 @@ lint: $(VENV)/.ready
 bench: $(VENV)/.ready
 	$(INSTALL) ".[hdf5]" --group bench
 	$(BIN)/python benches/run.py $(if $(FLOWSCORE_DATA),--data "$(FLOWSCORE_DATA)") $(BENCHES)
+
+docs: $(VENV)/.ready
+	$(INSTALL) . "mkdocs<2"
+	$(BIN)/mkdocs build
 
 $(VENV)/.ready:
 	$(PYTHON) -m venv $(VENV)

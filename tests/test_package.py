@@ -125,3 +125,14 @@ def test_examples(page, tmp_path, monkeypatch, cli, request):
             assert not expected or re.fullmatch(pattern, done.stdout), f"{command}\n{done.stdout}"
     if page.name == "papers.md":
         assert (namespace["totals"]["aee"], namespace["totals"]["bad_1px"]) == (1.5, 50)
+
+
+def test_the_site_builds_strictly_with_its_references(tmp_path):
+    done = subprocess.run(
+        [sys.executable, "-m", "mkdocs", "build", "-d", tmp_path], cwd=ROOT, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+    assert "--hide-runtime" in (tmp_path / "commands.html").read_text("utf-8")
+    assert all(
+        name in (tmp_path / "api.html").read_text("utf-8") for name in ("Accumulator.update", "hide_runtime: leave")
+    )

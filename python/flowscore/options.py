@@ -136,6 +136,11 @@ GROUPS = {
             Words | Mapping[str, Words], "[NAME=]DATASET", "a dataset that the methods NAME (a glob), or all scored "
             "ones, were trained on; this adds to what the results record", repeats=True)),
         "digits": Option(int, "N", "the decimals of scored figures (default: 3, and 2 for percentages)"),
+        "rows": Option(Path, "FILE.csv", "the order in a column method; also group, label, latex and your own"),
+        "sort": Option(str, "KEY[@SPLIT]", "put each group's best first, by a column such as final/aee or "
+                       "kitti2015:fl_all@test"),
+        "baseline": Option(str, "NAME", "give each figure's difference from this method's"),
+        "hide_runtime": _flag("leave out the column of runtimes"),
         "top": Option(int, "N", "list the N scenes and frames that gained and lost most", 3),
         "seed": Option(int, "N", "fixes the test's random signs, where there are too many units to try all", 0),
         "title": Option(str, "TEXT", "the page's heading", "Optical flow results"),
@@ -180,7 +185,15 @@ def documented(function: Function) -> Function:
 
 def check_choice(name: str, value: object, choices: Iterable[str]) -> None:
     if value not in (choices := list(choices)):
-        raise OptionError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
+        raise OptionError(f"{name} must be one of {', '.join(choices)}, not {value!r}{did_you_mean(value, choices)}")
+
+
+def did_you_mean(typed: object, choices: Iterable[str]) -> str:
+    """The end of a message, or nothing if no choice is close."""
+    from difflib import get_close_matches
+
+    by_lower = {choice.lower(): choice for choice in choices}
+    return "".join(f"; did you mean {by_lower[one]}?" for one in get_close_matches(str(typed).lower(), by_lower, 1))
 
 
 def whole_number(name: str, value: int, least: int, most: int) -> int:

@@ -10,6 +10,20 @@ from flowscore._util.arrays import Array, as_flow, optional_mask
 from flowscore.options import Layout, Order, positive
 
 
+class Picture(np.ndarray[Any, Any]):
+    """An array of RGB pixels. A notebook shows it as a picture, and several as an animation."""
+
+    def _repr_png_(self) -> bytes | None:
+        if self.dtype != np.uint8 or self.ndim not in (3, 4) or self.shape[-1] != 3 or not self.size:
+            return None
+        pixels = np.ascontiguousarray(self)
+        return _native.encode_picture(pixels) if self.ndim == 3 else _native.encode_animation(pixels, False)
+
+    def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False, /) -> Any:
+        """What is computed from it is a plain array or number."""
+        return np.asarray(array)[()]
+
+
 def flow_to_image(flow: Any, valid: Any = None, *, max_speed: Any = None, layout: Order | None = None) -> Array:
     """One frame in Middlebury's colours: hue for the direction, and saturation for the speed.
 
@@ -22,7 +36,7 @@ def flow_to_image(flow: Any, valid: Any = None, *, max_speed: Any = None, layout
     """
     array, layout = _masked(as_flow(flow, "flow"), valid, layout)
     scale = _native.top_speed(array, layout) if max_speed is None else speed_of(max_speed)
-    return _native.paint_flow(array, scale, layout)
+    return _native.paint_flow(array, scale, layout).view(Picture)
 
 
 def error_to_image(
@@ -44,7 +58,9 @@ def error_to_image(
     pred_layout, gt_layout = layout if isinstance(layout, tuple | list) and len(layout) == 2 else (layout, layout)
     truth, gt_layout = _masked(as_flow(gt, "gt"), valid, gt_layout)
     mask = optional_mask(occluded, "occluded")
-    return _native.paint_errors(as_flow(pred, "pred"), truth, mask, bool(dilate), (pred_layout, gt_layout))
+    return _native.paint_errors(as_flow(pred, "pred"), truth, mask, bool(dilate), (pred_layout, gt_layout)).view(
+        Picture
+    )
 
 
 def shared_scale(flows: Sequence[Array], gt: Array | None) -> float:

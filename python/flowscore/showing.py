@@ -17,7 +17,7 @@ from flowscore.files.gate import Gate, holds
 from flowscore.files.io import read_as
 from flowscore.files.tree import Tree, extension, is_flow_name, of_one_kind, slashed, split_archive, stem
 from flowscore.options import Encoding, Path, documented
-from flowscore.pictures import error_to_image, shared_scale, speed_of
+from flowscore.pictures import Picture, error_to_image, shared_scale, speed_of
 from flowscore.settings import Decoding
 
 _GAP, _GAP_LEVEL, _LABEL, _LABEL_LEVEL = 4, 128, 20, 48
@@ -84,7 +84,7 @@ def show(
     if output is not None:
         data = _native.encode_animation(picture, kind == "gif") if animated else _native.encode_picture(picture)
         gate.write(output, data, _is_own_picture)
-    return picture
+    return picture.view(Picture)
 
 
 def _is_scene(given: Any) -> bool:

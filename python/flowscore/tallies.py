@@ -188,7 +188,7 @@ def rate(key: str, label: str, counted: str, region: str = "", *, per_image: boo
 
 def bad(limit: float) -> Metric:
     """The percentage of errors above `limit`."""
-    return rate(key := f"bad_{limit:g}px", f"{limit:g}px", key)
+    return rate(key := f"bad_{limit:g}px", f">{limit:g}px", key)
 
 
 def wauc(key: str, label: str, region: str = "") -> Metric:
@@ -202,5 +202,5 @@ def region_metrics(region: str) -> list[Metric]:
     return [
         error(f"aee_{region}", f"AEE {region}", columns),
         rate(f"fl_all_{region}", f"Fl-all {region}", "outliers", columns),
-        rate(f"bad_1px_{region}", f"1px {region}", "bad_1px", columns),
+        rate(f"bad_1px_{region}", f">1px {region}", "bad_1px", columns),
     ]

@@ -189,7 +189,7 @@ def test_a_moved_project_resumes_and_draws_and_its_report_names_no_folder(here):
     for spoil in (lambda: made.put("someone/new/pred/a/0001.flo", b"junk"), lambda: shutil.rmtree("someone/new/pred")):
         spoil()
         page = fs.report("someone/new/results", worst=4)
-        assert ("Pictures are left out" in page.html, "someone" in page.html) == (True, False)
+        assert ("Pictures of pred are left out" in page.html, "someone" in page.html) == (True, False)
         assert "someone/new/pred" in page.notes[0]
 
 

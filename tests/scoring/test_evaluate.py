@@ -74,7 +74,7 @@ def test_pooled_and_per_image_are_labelled(tmp_path, cli):
     status, out, err = cli("score", tmp_path / "pred", "--gt", tmp_path / "gt")
     rows = [line.split()[:5] for line in out.splitlines()]
     assert ["Fl-all", "25.00", "%", "pooled", "fl_all"] in rows
-    assert ["Fl-all", "50.00", "%", "per", "image"] in rows
+    assert ["Fl-all,", "per", "image", "50.00", "%"] in rows
     assert (status, err) == (0, "note: 1 frame with no valid pixel left out of per-image means: c\n")
 
 

@@ -2,6 +2,10 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from contextvars import ContextVar
+
+WIDTH: ContextVar[int] = ContextVar("WIDTH", default=0)
+"""The terminal's columns, while the command prints to one."""
 
 
 def count(number: int, noun: str) -> str:
@@ -39,4 +43,24 @@ def aligned(rows: Sequence[Sequence[str]], left: Iterable[int] = (0,)) -> str:
     cells, left = [[printable(cell) for cell in row] for row in rows], set(left)
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     lines = ("  ".join((c.ljust if i in left else c.rjust)(widths[i]) for i, c in enumerate(row)) for row in cells)
-    return "\n".join(line.rstrip() for line in lines)
+    text = "\n".join(line.rstrip() for line in lines)
+    if _is_too_wide(text):
+        from flowscore._util.terminal import in_blocks
+
+        return in_blocks(cells, left, WIDTH.get())
+    return text
+
+
+def fitted(text: str) -> str:
+    """On a terminal, long lines are broken between words."""
+    if not _is_too_wide(text):
+        return text
+    from flowscore._util.terminal import wrapped
+
+    return "\n".join(wrapped(line, WIDTH.get()) if _is_too_wide(line) else line for line in text.split("\n"))
+
+
+def _is_too_wide(text: str) -> bool:
+    """Most scripts of East Asia take two columns for a character."""
+    lines = text.split("\n") if WIDTH.get() else ()
+    return any(len(line) + len(re.findall(r"[\u2e80-\uff60]", line)) > WIDTH.get() for line in lines)

@@ -8,8 +8,10 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
+from flowscore._util.text import WIDTH
 from flowscore.cli.printing import tell
 from flowscore.errors import FlowscoreError, OptionError
+from flowscore.options import did_you_mean
 
 EXAMPLES = """\
 examples:
@@ -25,6 +27,9 @@ def guarded(arguments: Sequence[str]) -> int:
         sys.stdout, sys.stderr = sys.stdout or nowhere, sys.stderr or nowhere
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    # A terminal that was never given a size has 0 columns.
+    is_terminal = sys.stdout.isatty() and sys.stdout is sys.__stdout__
+    WIDTH.set(max(40, os.get_terminal_size().columns or 80) if is_terminal else 0)
     try:
         try:
             with _watching_ctrl_c():
@@ -72,8 +77,9 @@ def _watching_ctrl_c() -> Iterator[None]:
 def _run(arguments: Sequence[str]) -> int:
     from flowscore import __version__
     from flowscore.cli import files, models, reporting, scoring  # noqa: F401 (they enter their commands)
-    from flowscore.cli.parser import COMMANDS, keywords
+    from flowscore.cli.parser import COMMANDS, keywords, parser_of
 
+    completing = "_ARGCOMPLETE" in os.environ
     if arguments and arguments[0] in COMMANDS:
         return COMMANDS[arguments[0]].run(**keywords(arguments[0], arguments[1:])) or 0
     style = argparse.RawDescriptionHelpFormatter
@@ -83,6 +89,17 @@ def _run(arguments: Sequence[str]) -> int:
     parser.add_argument("--version", action="version", version=f"flowscore {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for name, command in sorted(COMMANDS.items()):
-        commands.add_parser(name, help=(command.run.__doc__ or "").partition("\n")[0])
+        summary = (command.run.__doc__ or "").partition("\n")[0]
+        commands.add_parser(
+            name, help=summary, parents=[parser_of(name)] if completing else [], add_help=not completing
+        )
+    if completing:
+        from argcomplete import autocomplete
+
+        autocomplete(parser, always_complete_options=False)
+    if arguments and not arguments[0].startswith("-"):
+        parser.error(
+            f"there is no command {arguments[0]!r}{did_you_mean(arguments[0], COMMANDS) or '; --help lists them'}"
+        )
     parser.parse_args(arguments)
     return 2

@@ -1,11 +1,12 @@
 """Printing results as they finish, while keeping only a few lines of each."""
 
 import json
+import math
 from collections.abc import Generator, Iterable
 from contextlib import closing
 from typing import Any, NamedTuple
 
-from flowscore._util.text import aligned, in_part, natural, printable, some
+from flowscore._util.text import aligned, fitted, in_part, natural, printable, some
 from flowscore.cli.printing import tell
 from flowscore.options import whole_number
 from flowscore.results import display
@@ -26,6 +27,8 @@ class Digest(NamedTuple):
     text: str = ""
     """Its table, if it is the only run."""
     details: str = ""
+    aee: float | None = None
+    """Of its last pass."""
 
 
 def show(outcomes: Generator[Outcome, None, None], as_json: bool, per_scene: bool, worst: int | None) -> int:
@@ -80,7 +83,15 @@ def _digest(position: int, result: Result, as_json: bool, per_scene: bool, worst
             cells[heading] = metric.format(result.metrics[in_part(part, metric.key)])
     if not as_json:
         entry = {key: entry[key] for key in ("name", "signature")}
-    return Digest(position, entry, display.label(result), cells, display.as_text(result), "\n\n".join(details))
+    return Digest(
+        position,
+        entry,
+        display.label(result),
+        cells,
+        display.as_text(result),
+        "\n\n".join(details),
+        result.metrics[in_part(list(result.tallies)[-1], "aee")],
+    )
 
 
 def _print(digests: list[Digest], as_json: bool) -> None:
@@ -91,19 +102,38 @@ def _print(digests: list[Digest], as_json: bool) -> None:
         datasets = dict.fromkeys(digest.dataset for digest in digests if digest.cells)
         tables = [_table(name, [digest for digest in digests if digest.dataset in (name, "")]) for name in datasets]
         blocks = [*([digests[0].text] if len(digests) == 1 else tables), *(digest.details for digest in digests)]
-        print("\n\n".join(filter(None, blocks)))
+        print(fitted("\n\n".join(filter(None, blocks))))
+
+
+def _best(digests: list[Digest]) -> set[int]:
+    """The positions of the runs with the lowest AEE, among the most that share frames and ground truth."""
+    alike: dict[tuple[str, ...], dict[int, float]] = {}
+    for digest in digests:
+        if digest.aee is not None and math.isfinite(digest.aee):
+            basis = tuple(one for one in digest.entry["signature"].split("|") if one.startswith(("frames:", "gt:")))
+            alike.setdefault(basis, {})[digest.position] = digest.aee
+    rivals = max(alike.values(), key=len, default={})
+    lowest = min(rivals.values()) if len(set(rivals.values())) > 1 else math.nan
+    return {position for position, aee in rivals.items() if aee == lowest}
 
 
 def _table(dataset: str, digests: list[Digest]) -> str:
     headings = list(dict.fromkeys(heading for digest in digests for heading in digest.cells))
     rows = [
-        ["run", *(heading.partition("\n")[0] for heading in headings)],
-        ["", *(heading.partition("\n")[2] for heading in headings)],
+        ["run", *(heading.partition("\n")[0] for heading in headings), ""],
+        ["", *(heading.partition("\n")[2] for heading in headings), ""],
     ]
     signatures: dict[str, list[str]] = {}
+    best = _best(digests)
     for digest in digests:
         cells = digest.cells or {"frames": "failed"}
-        rows.append([digest.entry["name"], *(cells.get(heading, "") for heading in headings)])
+        rows.append(
+            [
+                digest.entry["name"],
+                *(cells.get(heading, "") for heading in headings),
+                "best" * (digest.position in best),
+            ]
+        )
         if digest.cells:
             signatures.setdefault(digest.entry["signature"], []).append(digest.entry["name"])
     whose = {

@@ -1,13 +1,14 @@
 """Builds each command's parser from the keywords of its function in the library, and the table of options."""
 
 import argparse
+import itertools
 from collections.abc import Callable, Sequence
 from inspect import cleandoc
 from typing import Any, NamedTuple
 
 import flowscore
 from flowscore.files.tree import WRITABLE
-from flowscore.options import GROUPS, Option, key_of
+from flowscore.options import GROUPS, Option, did_you_mean, key_of
 
 Run = Callable[..., int | None]
 # The lists that belong to layers above the table of options.
@@ -60,8 +61,7 @@ class _Once(argparse.Action):
         setattr(args, self.dest, value)
 
 
-def keywords(name: str, words: Sequence[str]) -> dict[str, Any]:
-    """The arguments that the command `name` was given."""
+def parser_of(name: str) -> argparse.ArgumentParser:
     run, function, arguments, more, without = COMMANDS[name]
     description, _, examples = cleandoc(run.__doc__ or "").partition("examples:")
     style, epilog = argparse.RawDescriptionHelpFormatter, f"examples:{examples}"
@@ -82,9 +82,28 @@ def keywords(name: str, words: Sequence[str]) -> dict[str, Any]:
                 parser.add_argument_group(title) if function.startswith("evaluate") and title != "options" else parser
             )
             for key in filter(keys.__contains__, options):
-                group.add_argument(
+                action = group.add_argument(
                     *_flags("--" + key.rpartition(":")[2].replace("_", "-")), **_details(key, options[key])
                 )
+                if key == "dataset":
+                    vars(action)["completer"] = _complete_dataset
+    return parser
+
+
+def _complete_dataset(prefix: str, **_: object) -> list[str]:
+    from argcomplete.completers import FilesCompleter
+
+    return [*flowscore.datasets.DATASETS, *FilesCompleter(("toml", "py"))(prefix)]
+
+
+def keywords(name: str, words: Sequence[str]) -> dict[str, Any]:
+    """The arguments that the command `name` was given."""
+    parser = parser_of(name)
+    flags = parser._option_string_actions
+    # Before parsing, which would first complain of the required option that was mistyped.
+    for word in itertools.takewhile(lambda word: word != "--", words):
+        if word.startswith("--") and (flag := word.partition("=")[0]) not in flags and " " not in flag:
+            parser.error(f"there is no option {flag}{did_you_mean(flag, flags)}")
     given = {name: value for name, value in vars(parser.parse_intermixed_args(words)).items() if value is not None}
     _check_one_gt(parser, words, given.get("preds") or given.get("flows") or [])
     return given

@@ -6,6 +6,7 @@ from json import dumps
 from typing import Any
 
 import flowscore as fs
+from flowscore._util.text import fitted
 from flowscore.cli.parser import Argument, command
 from flowscore.cli.printing import default_output, say, tell
 
@@ -22,12 +23,14 @@ def table(**options: Any) -> None:
     examples:
       flowscore table results/
       flowscore table results/ --format latex --digits 2 --quoted papers.csv > table.tex
+      flowscore table results/ --rows rows.csv --sort final/aee --baseline raft
       flowscore table results/ --metrics aee,kitti2015:fl_all --trained-on raft-ft=sintel,kitti2015
     """
     # LaTeX and Markdown expect UTF-8, whatever the locale of the shell that redirects them to a file.
     if isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.isatty():
         sys.stdout.reconfigure(encoding="utf-8")
-    print(fs.table(**options))
+    text = fs.table(**options)
+    print(fitted(text) if options.get("format", "text") == "text" else text)
 
 
 @command(
@@ -48,7 +51,7 @@ def compare(base: str, others: list[str], json: bool, **options: Any) -> None:
       flowscore compare before/ after/
     """
     comparison = fs.compare(base, *others, **options)
-    print(dumps(comparison.summary(), indent=2) if json else comparison)
+    print(dumps(comparison.summary(), indent=2) if json else fitted(repr(comparison)))
 
 
 @command("report", Argument("results", "RESULT", _SAVED, "+"), more=("output",))

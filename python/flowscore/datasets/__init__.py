@@ -8,7 +8,7 @@ from importlib import import_module
 from flowscore.datasets import toml
 from flowscore.datasets.base import GENERIC, Dataset as Dataset, Submission
 from flowscore.errors import OptionError
-from flowscore.options import Words, check_choice, words
+from flowscore.options import Words, check_choice, did_you_mean, words
 
 # Each benchmark's name, and its module. The class is that name with a capital.
 BENCHMARKS = {
@@ -41,7 +41,8 @@ def get(name: str, split: str | None = None) -> Dataset:
     if split is not None:
         return get(name).of_split(split)
     if name not in DATASETS:
-        raise OptionError(f"dataset must be one of {', '.join(DATASETS)}, or a description (.toml), not {name!r}")
+        choices = f"one of {', '.join(DATASETS)}, or a description (.toml)"
+        raise OptionError(f"dataset must be {choices}, not {name!r}{did_you_mean(name, DATASETS)}")
     if name == GENERIC:
         return Dataset()
     if name in DESCRIBED:

@@ -39,7 +39,6 @@ def metrics_of(dataset: Dataset, settings: Settings, regions: Iterable[str] = ()
     if preset:
         own = [*(one._replace(key=label) for one, label in zip(main, preset.labels, strict=True) if label), *own]
     extras = [one for name in (*(() if preset else dataset.extra), *settings.extra) for one in EXTRAS[name]]
-    labels = {one.label for one in own}
     limits = map(bad, sorted({*USUAL_LIMITS, *dataset.thresholds, *settings.thresholds}))
     listed = [
         *main,
@@ -47,7 +46,7 @@ def metrics_of(dataset: Dataset, settings: Settings, regions: Iterable[str] = ()
         error("aee_per_image", aee, per_image=True),
         rate("fl_all_pooled", fl, "outliers"),
         rate("fl_all_per_image", fl, "outliers", per_image=True),
-        *(one._replace(label=f"over {one.label}") if one.label in labels else one for one in limits),
+        *limits,
         *own,
         *extras,
         *(budget.METRICS if settings.budget else ()),

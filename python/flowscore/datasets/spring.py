@@ -106,7 +106,7 @@ class Spring(Benchmark):
         metrics = [wauc("wauc", "WAUC")]
         for key, name, region in _REGIONS:
             metrics += [
-                rate(f"bad_1px_{key}", f"1px {name}", "bad_1px", region),
+                rate(f"bad_1px_{key}", f">1px {name}", "bad_1px", region),
                 error(f"aee_{key}", f"EPE {name}", region),
                 rate(f"fl_all_{key}", f"Fl {name}", "outliers", region),
                 wauc(f"wauc_{key}", f"WAUC {name}", region),

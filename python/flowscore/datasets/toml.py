@@ -11,7 +11,7 @@ from flowscore.datasets.base import Dataset
 from flowscore.datasets.scheme import metrics_of
 from flowscore.errors import DatasetError, FlowscoreError, OptionError
 from flowscore.files.tree import FILES, Tree, slashed, split_archive
-from flowscore.options import check_choice
+from flowscore.options import check_choice, did_you_mean
 from flowscore.settings import SCORING, Settings
 
 MOST_BYTES = 1 << 20
@@ -82,11 +82,8 @@ def _check(key: str, value: Any, keys: dict[str, Any], taken: Collection[str]) -
     elif key == "dataset":
         check_choice(key, value, taken)
     elif key not in SCORING:
-        from difflib import get_close_matches
-
-        close = get_close_matches(key.lower(), (*OWN, *SCORING), 1)
-        advice = f"did you mean {close[0]}?" if close else f"the keys are {', '.join((*OWN, *SCORING))}"
-        raise OptionError(f"a description has no key {key!r}; {advice}")
+        advice = did_you_mean(key, (*OWN, *SCORING)) or f"; the keys are {', '.join((*OWN, *SCORING))}"
+        raise OptionError(f"a description has no key {key!r}{advice}")
     elif isinstance(value, bool) != (SCORING[key].type is bool):
         raise OptionError(f"{key} {'cannot' if isinstance(value, bool) else 'must'} be true or false")
     else:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from flowscore._util.text import some
 from flowscore.errors import OptionError
-from flowscore.options import Words, words
+from flowscore.options import Words, did_you_mean, words
 from flowscore.reporting.entries import Subset
 from flowscore.tallies import Metric
 
@@ -45,5 +45,6 @@ def choose(
                 unmet.pop(wish, None)
     if unmet:
         keys = dict.fromkeys(key for definitions in available.values() for key in definitions)
-        raise OptionError(f"no result has the metric {some(map(repr, unmet))}; there are {some(keys, 40)}")
+        advice = did_you_mean(next(iter(unmet)), keys)
+        raise OptionError(f"no result has the metric {some(map(repr, unmet))}; there are {some(keys, 40)}{advice}")
     return list(dict.fromkeys(columns))

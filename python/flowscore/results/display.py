@@ -38,7 +38,12 @@ def _rows(result: Figures) -> list[list[str]]:
     for metric in (*headline(result), *(() if result.printed else result.definitions.values())):
         values = [_cell(result, part, metric.key) for part in result.tallies]
         if not budget.is_of_a_class(metric):
-            rows.setdefault((metric.label, *values), [metric.label, *values, metric.unit, metric.averaging, metric.key])
+            shown = metric.label
+            if any(row[0] == shown for row in rows.values()):
+                shown += (
+                    f", {metric.averaging}" if metric.key.endswith(("_pooled", "_per_image")) else f" ({metric.key})"
+                )
+            rows.setdefault((metric.label, *values), [shown, *values, metric.unit, metric.averaging, metric.key])
     return [["metric", *(part or "value" for part in result.tallies), "unit", "average", "key"], *rows.values()]
 
 

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from flowscore import _native
+from flowscore import _native, datasets
 from flowscore._util.text import natural
 from flowscore.errors import FlowscoreError, OptionError
 from flowscore.files.tree import Tree, is_flow_name, slashed, split_archive, stem
@@ -87,7 +87,14 @@ def find_runs(preds: Iterable[Path], names: str | Sequence[str] | None) -> list[
     paths = [path for pred in given for path in inside.get(pred) or _expand(pred)]
     if not paths:
         raise OptionError("there is no prediction to score")
-    names = _short_names(paths) if names is None else [names] if isinstance(names, str) else list(names)
+    is_sweep = len(paths) > 1 or _is_glob(given[0])
+    names = (
+        _short_names(_above_dataset(paths) if is_sweep else paths)
+        if names is None
+        else [names]
+        if isinstance(names, str)
+        else list(names)
+    )
     if len(names) != len(paths) or len({name.casefold() for name in names}) != len(names) or not all(names):
         raise OptionError(f"name needs a different name for each of the {len(paths)} runs, not {names}")
     return [
@@ -138,6 +145,16 @@ def _matches_in_archives(preds: list[str]) -> dict[str, list[str]]:
             folders = [inner] if inner in found.get(inner, {inner}) else sorted(found[inner], key=natural)
             matches[pred] = [f"{archive}/{folder}" for folder in folders]
     return matches
+
+
+def _above_dataset(paths: list[str]) -> list[str]:
+    """`ckpt_5/sintel` and `ckpt_5/kitti2015` are runs of one method, and so are both named by `ckpt_5`."""
+    folders, _, lasts = zip(*(path.rpartition("/") for path in paths), strict=True)
+    names = {
+        re.sub(r"[\W_]", "", one.lower()) for one in (*datasets.DATASETS, "kitti", "mpi-sintel", "kitti12", "kitti15")
+    }
+    shared = len(set(lasts)) == 1 and len(set(folders)) == len(paths)
+    return list(folders) if shared and re.sub(r"[\W_]", "", stem(lasts[0]).lower()) in names else paths
 
 
 def _short_names(paths: list[str]) -> list[str]:

@@ -21,8 +21,8 @@ def test_quoted_figures_are_marked_and_keep_their_digits(quoting):
     assert quoting(CLEAN).splitlines() == [
         "| Method | Sintel final test AEE | KITTI 2015 test Fl-all (%) |",
         "| :-- | --: | --: |",
-        "| Müller | 5.38† | - |",
-        "| Net 2 | - | 9.4† |",
+        "| Müller† | 5.38 | - |",
+        "| Net 2† | - | 9.4 |",
         "",
         "† Quoted, not scored here: server.",
     ]
@@ -97,9 +97,9 @@ def test_quoted_figures_rank_with_official_results_only(quoting, made):
     content += "c,sintel,train,final/aee,1.5,Sintel + KITTI 2015\n"
     rows = quoting(content, [made("ours", 5), made("other rule", 2, options={"rule": "devkit"})]).splitlines()[2:7]
     assert rows == [
-        "| a | **4.0**† |",
-        "| b | (1.0)† |",
-        "| c | (1.5)† |",
+        "| a† | **4.0** |",
+        "| b† | (1.0) |",
+        "| c† | (1.5) |",
         "| ours | 5.000 |",
         "| other rule | 2.000§ |",
     ]
@@ -107,7 +107,9 @@ def test_quoted_figures_rank_with_official_results_only(quoting, made):
 
 def test_a_quoted_runtime_comes_with_its_framework(quoting):
     content = "method,dataset,split,metric,value,runtime,framework\na,sintel,test,final/aee,5.0,0.09 s,Caffe\n"
-    assert "| a | 5.0† | 90.0 ms† on Sintel (Caffe) |" in quoting(content)
+    assert "| a† | 5.0 | 90.0 |\n\n† Quoted, not scored here.\n\nRuntime for a pair, measured with Caffe." in quoting(
+        content
+    )
 
 
 def test_a_figure_cannot_be_both_scored_and_quoted(quoting, made):
@@ -121,7 +123,7 @@ def test_a_figure_cannot_be_both_scored_and_quoted(quoting, made):
 )
 def test_other_headings_for_trained_on(quoting, heading, cell):
     rows = f"method,dataset,split,metric,value,{heading}\na,sintel,train,final/aee,1.5,{cell}\n"
-    assert "| a | (1.5)† |" in quoting(rows)
+    assert "| a† | (1.5) |" in quoting(rows)
     with pytest.raises(FormatError, match=r"line 2: in the column of what the method was trained on, .*'C'"):
         quoting(rows.replace(f"1.5,{cell}", "1.5,C+T"))
 
@@ -129,4 +131,4 @@ def test_other_headings_for_trained_on(quoting, heading, cell):
 @pytest.mark.parametrize(("heading", "cell"), [("Runtime (s)", "0.25"), ("runtime_ms", "250"), ("Time [ms]", "250 ms")])
 def test_other_headings_for_the_runtime(quoting, heading, cell):
     rows = f"method,dataset,split,metric,value,{heading},framework\na,sintel,train,final/aee,1.5,{cell},JAX\n"
-    assert "250.0 ms† on Sintel (JAX)" in quoting(rows)
+    assert "| a† | 1.5 | 250.0 |" in quoting(rows)

@@ -52,7 +52,7 @@ def test_a_name_joins_its_results_under_the_columns_of_a_paper(made):
 def test_the_best_is_bold_and_so_is_a_figure_that_prints_alike(made):
     results = [made("a", 2), made("b", 1.0001), made("c", 1.0002)]
     assert column(results) == ["2.000", "**1.000**", "**1.000**"]
-    assert column(results, digits=4) == ["2.0000", "**1.0001**", "1.0002"]
+    assert column(results, digits=4) == ["2.0000", "**1.0001**", "<ins>1.0002</ins>"]
 
 
 def test_higher_is_better_for_density(made):
@@ -110,7 +110,7 @@ def test_masks_matter_only_to_the_figures_of_regions(made):
         return made(name, aee, columns={"in.occluded.pixels": pixels, "in.occluded.error": aee * pixels})
 
     results = [masked("a", 2, 10), masked("b", 3, 10), masked("c", 1, 20)]
-    assert column(results) == ["2.000", "3.000", "**1.000**"]
+    assert column(results) == ["<ins>2.000</ins>", "3.000", "**1.000**"]
     assert column(results, "Sintel final train EPE unmatched", metrics="aee_unmatched") == [
         "**2.000**",
         "3.000",
@@ -125,7 +125,7 @@ def test_generic_ground_truths_get_their_own_columns(made):
 
 def test_a_runtime_is_shown_only_with_its_framework(made):
     results = [made("a", 1, runtime=0.09, framework="PyTorch 2"), made("b", 2, runtime=0.01)]
-    assert column(results, "Runtime") == ["90.0 ms on Sintel (PyTorch 2)", ""]
+    assert column(results, "Runtime on Sintel (ms)") == ["90.0", "-"]
     assert "Runtime" not in fs.table(results[1])
 
 

@@ -1,6 +1,7 @@
 """The HTML report: one page that needs no network and no other file."""
 
 import os
+from html import escape
 from typing import NamedTuple
 
 from flowscore import _native, budget
@@ -24,6 +25,10 @@ class Report(NamedTuple):
     def __repr__(self) -> str:
         return "\n".join([f"a report of {len(self.html) // 1000} kB", *(f"note: {note}" for note in self.notes)])
 
+    def _repr_html_(self) -> str:
+        size = "width: 100%; height: 50rem; border: 0"
+        return f'<iframe sandbox="allow-scripts" style="{size}" srcdoc="{escape(self.html)}"></iframe>'
+
 
 @documented
 def report(
@@ -37,6 +42,7 @@ def report(
     quoted: Path | None = None,
     trained_on: TrainedOn = None,
     digits: int | None = None,
+    hide_runtime: bool = False,
     overwrite: bool = False,
 ) -> Report:
     """A page with the table, a comparison with the first method, the error budget, a frame viewer and charts.
@@ -58,7 +64,7 @@ def report(
         from flowscore.reporting.html.sections import against_first, sections
 
     given = list(files_of(results))
-    table = grid.build(given, metrics, quoted, trained_on, digits)
+    table = grid.build(given, metrics, quoted, trained_on, digits, grid.Arrangement(hide_runtime=hide_runtime))
     if output is not None:
         gate = gate_of([*given, quoted], [entry.result for entry in table.entries], overwrite)
         gate.check(output, _is_report)

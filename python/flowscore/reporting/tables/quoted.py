@@ -1,8 +1,7 @@
 """The CSV in which a user lists figures from a benchmark's server or from papers."""
 
-import csv
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from decimal import Decimal
 from functools import lru_cache
 from typing import NamedTuple
@@ -10,16 +9,18 @@ from typing import NamedTuple
 from flowscore import datasets
 from flowscore._util.text import in_part, some
 from flowscore.datasets.scheme import metrics_of
-from flowscore.errors import FormatError, OptionError, file_errors
-from flowscore.options import Path
+from flowscore.errors import FormatError, OptionError
+from flowscore.options import Path, did_you_mean
 from flowscore.reporting.entries import Subset
+from flowscore.reporting.tables import sheet
+from flowscore.reporting.tables.sheet import plain
 from flowscore.results.result import Result
 from flowscore.settings import Settings
 from flowscore.tallies import Metric
 
 REQUIRED = ("method", "dataset", "split", "metric", "value")
 OPTIONAL = ("source", "trained_on", "runtime", "framework")
-# Other headings of the optional columns, in `_plain` form. To pass one over could get a fine-tuned figure ranked.
+# Other headings of the optional columns, in `plain` form. To pass one over could get a fine-tuned figure ranked.
 _ALIASES = {
     "trainedon": re.compile(r"(pre)?train(ed|ing)?(on|with)?(data|datasets?|sets?)?|(finetun(ed?|ing)|ft)(on)?"),
     "runtime": re.compile(r"(run|inference)?time(in)?(s|secs?|seconds)?|seconds"),
@@ -53,28 +54,28 @@ class _Known:
         for result in results:
             self._datasets.setdefault(result.dataset, result.benchmark)
             self._metrics[result.dataset] = result.definitions | self._metrics.get(result.dataset, {})
-        self._by_name = {_plain(text): one for one in self._datasets.values() for text in (one.title, one.name)}
+        self._by_name = {plain(text): one for one in self._datasets.values() for text in (one.title, one.name)}
         self.metric = lru_cache(maxsize=256)(
             lambda dataset, text: _metric(dataset, list(self._metrics[dataset.name].values()), text)
         )
 
     def dataset(self, text: str) -> datasets.Dataset:
-        if _plain(text) not in self._by_name:
-            raise FormatError(f"the dataset must be one of {', '.join(self._datasets)}, not {text!r}")
-        return self._by_name[_plain(text)]
+        if plain(text) not in self._by_name:
+            advice = did_you_mean(text, self._datasets)
+            raise FormatError(f"the dataset must be one of {', '.join(self._datasets)}, not {text!r}{advice}")
+        return self._by_name[plain(text)]
 
 
 def read(path: Path, results: Iterable[Result]) -> list[Quote]:
     """Raises a `FormatError` that names the line for anything that could be misread."""
-    try:
-        with file_errors(path), open(path, encoding="utf-8-sig", newline="") as file:
-            lines = list(file)
-    except UnicodeError as error:
-        raise FormatError(f'{path}: this is not UTF-8 text; save it as "CSV UTF-8"') from error
-    start, delimiter, header = _header(path, lines)
+    line, delimiter, headings, rows = sheet.read(path, REQUIRED)
+    header = list(map(_heading, headings))
+    once = [name.removesuffix("ms") for name in header]
+    if twice := [name for name in (*REQUIRED, *OPTIONAL) if once.count(plain(name)) > 1]:
+        raise FormatError(f"{path}, line {line}: the header has the column {twice[0]} twice")
     quotes: dict[tuple[str, Subset, str], Quote] = {}
     known = _Known(results)
-    for number, cells in _rows(path, lines, start, delimiter):
+    for number, cells in rows:
         if _heading(cells[0]) == header[0] and list(map(_heading, cells)) == header:
             continue
         try:
@@ -89,44 +90,8 @@ def read(path: Path, results: Iterable[Result]) -> list[Quote]:
     return list(quotes.values())
 
 
-@lru_cache(maxsize=256)
-def _plain(text: str) -> str:
-    """Makes `KITTI 2015`, `Fl-all` and `Trained on` equal to their keys."""
-    return re.sub(r"[\W_]", "", text.casefold())
-
-
 def _heading(text: str) -> str:
-    plain = _plain(text)
-    return next((name for name, spellings in _ALIASES.items() if spellings.fullmatch(plain)), plain)
-
-
-def _header(path: Path, lines: list[str]) -> tuple[int, str, list[str]]:
-    """The place of the first line that names the required columns, its delimiter, and its names."""
-    missing = list(REQUIRED)
-    for index, line in enumerate(lines):
-        for delimiter in ",;\t|":
-            names = [_plain(name) for name in line.split(delimiter)]
-            missing = min(missing, [name for name in REQUIRED if name not in names], key=len)
-            if not missing:
-                names = list(map(_heading, next(csv.reader([line], delimiter=delimiter))))
-                once = [name.removesuffix("ms") for name in names]
-                if twice := [name for name in (*REQUIRED, *OPTIONAL) if once.count(_plain(name)) > 1]:
-                    raise FormatError(f"{path}, line {index + 1}: the header has the column {twice[0]} twice")
-                return index, delimiter, names
-    raise FormatError(f"{path}: the header has no column {', '.join(missing)}; it needs {','.join(REQUIRED)}")
-
-
-def _rows(path: Path, lines: list[str], start: int, delimiter: str) -> Iterator[tuple[int, list[str]]]:
-    """The line number and the cells of each row that is neither empty nor a comment."""
-    reader, number = csv.reader(lines[start:], delimiter=delimiter, skipinitialspace=True, strict=True), start + 1
-    try:
-        for row in reader:
-            cells = [" ".join(cell.split()) for cell in row]
-            if any(cells) and not (cells[0].startswith("#") and not any(cells[len(REQUIRED) - 1 :])):
-                yield number, cells
-            number = start + reader.line_num + 1
-    except csv.Error as error:
-        raise FormatError(f"{path}, line {number}: this is not CSV ({error}); check its quotation marks") from error
+    return next((name for name, spellings in _ALIASES.items() if spellings.fullmatch(plain(text))), plain(text))
 
 
 def _named(header: list[str], cells: list[str], delimiter: str) -> dict[str, str]:
@@ -134,12 +99,11 @@ def _named(header: list[str], cells: list[str], delimiter: str) -> dict[str, str
         torn = re.fullmatch(r"\(?\d+,\d+ ?%?\)?", f"{cell},{after}")
         if torn and delimiter == "," and name in ("value", "runtime", "runtimems"):
             raise FormatError(f"{cell},{after} may be one number or two cells; write the {name} with a decimal point")
-    if any(cells[len(header) :]):
-        raise FormatError(f"there are more cells than columns; put text that holds {delimiter!r} in quotation marks")
+    sheet.check_length(header, cells, delimiter)
     row = dict(zip(header, cells, strict=False))
     if empty := [name for name in REQUIRED if not row.get(name) and name != "split"]:
         raise FormatError(f"there is no {', '.join(empty)}; each line needs its own")
-    return {name: row.get(_plain(name), "") for name in (*REQUIRED, *OPTIONAL, "runtime_ms")}
+    return {name: row.get(plain(name), "") for name in (*REQUIRED, *OPTIONAL, "runtime_ms")}
 
 
 def _quote(row: Mapping[str, str], delimiter: str, known: _Known) -> Quote:
@@ -165,8 +129,8 @@ def _quote(row: Mapping[str, str], delimiter: str, known: _Known) -> Quote:
 
 def _trained_on(text: str, own: datasets.Dataset, known: _Known) -> list[str]:
     """A plain yes or no is about the line's own dataset."""
-    if _plain(text) in ("", "no", "false", "none", "yes", "true"):
-        return [own.name] if _plain(text) in ("yes", "true") else []
+    if plain(text) in ("", "no", "false", "none", "yes", "true"):
+        return [own.name] if plain(text) in ("yes", "true") else []
     try:
         entries = (name.strip().partition("-without-") for name in re.split("[,;+]", text) if name.strip())
         names = {known.dataset(name).name + without + split: bool(without) for name, without, split in entries}
@@ -179,22 +143,22 @@ def _trained_on(text: str, own: datasets.Dataset, known: _Known) -> list[str]:
 def _split(dataset: datasets.Dataset, text: str) -> str:
     splits = {"test": "test", **(dataset.splits or {dataset.split: dataset.split})}
     splits |= {} if dataset.is_benchmark else {"": ""}
-    plain = {_plain(name): split for name, split in splits.items()}
-    if (name := _SPLITS.get(_plain(text), _plain(text))) not in plain:
+    typed = {plain(name): split for name, split in splits.items()}
+    if (name := _SPLITS.get(plain(text), plain(text))) not in typed:
         raise FormatError(
             f"the split of {dataset.title} must be {' or '.join(n or 'empty' for n in splits)}, not {text!r}"
         )
-    return plain[name]
+    return typed[name]
 
 
 def _metric(dataset: datasets.Dataset, metrics: list[Metric], text: str) -> tuple[str, Metric]:
     """The pass and the metric, which may be given by its key or by the leaderboard's name for it."""
-    names = {_plain(metric.label): metric for metric in reversed(metrics)} | {"epe": metrics[0]}
-    names |= {_plain(metric.key): metric for metric in metrics}
+    names = {plain(metric.label): metric for metric in reversed(metrics)} | {"epe": metrics[0]}
+    names |= {plain(metric.key): metric for metric in metrics}
     for part in dataset.passes or (*dataset.renderings, ""):
-        if _plain(text).startswith(part) and (metric := names.get(_plain(text).removeprefix(part))):
+        if plain(text).startswith(part) and (metric := names.get(plain(text).removeprefix(part))):
             return part, metric
-    if _plain(text) in names:
+    if plain(text) in names:
         raise FormatError(f"{dataset.title} needs the pass in the metric, as in {dataset.passes[-1]}/{text}")
     keys = (in_part(part, metric.key) for metric in metrics for part in dataset.passes or ("",))
     raise FormatError(f"{dataset.title} has no metric {text!r}; it has {some(keys, 30)}")

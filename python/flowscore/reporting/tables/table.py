@@ -1,10 +1,28 @@
 """The table of a paper: a row for each method, and columns for each dataset."""
 
+from typing import Any
+
 from flowscore.options import Path, TableFormat, Words, check_choice, documented
 from flowscore.reporting.entries import TrainedOn
 from flowscore.reporting.loading import Results
 from flowscore.reporting.tables import grid
-from flowscore.reporting.tables.formats import FORMATS
+from flowscore.reporting.tables.formats import FORMATS, as_markdown
+from flowscore.reporting.tables.grid import Grid
+
+
+class Table(str):
+    """A table's text. A notebook shows it as a table."""
+
+    grid: "Grid | None" = None
+
+    def _repr_markdown_(self) -> str | None:
+        return as_markdown(self.grid) if self.grid else None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return str, (str(self),)
+
+    def _repr_pretty_(self, printer: Any, _: bool) -> None:
+        printer.text(str(self))
 
 
 @documented
@@ -16,6 +34,10 @@ def table(
     quoted: Path | None = None,
     trained_on: TrainedOn = None,
     digits: int | None = None,
+    rows: Path | None = None,
+    sort: str | None = None,
+    baseline: str | None = None,
+    hide_runtime: bool = False,
 ) -> str:
     """A table in which results of the same name share a row, and the best figure of each column is marked.
 
@@ -26,4 +48,9 @@ def table(
         results: Results, saved ones, or folders of saved ones.
     """
     check_choice("format", format, FORMATS)
-    return FORMATS[format](grid.build(results, metrics, quoted, trained_on, digits))
+    built = grid.build(
+        results, metrics, quoted, trained_on, digits, grid.Arrangement(rows, sort, baseline, hide_runtime)
+    )
+    text = Table(FORMATS[format](built))
+    text.grid = built if format in ("text", "markdown") else None
+    return text

@@ -23,6 +23,13 @@ _TAG = {"facecolor": "black", "alpha": 0.65, "linewidth": 0, "pad": 1.2}
 _BOX_COLOUR = "#00e000"
 
 
+class _Shown(Figure):
+    """A notebook shows it even before pyplot has been imported."""
+
+    def _repr_png_(self) -> bytes:
+        return encoded(self, "png", None)
+
+
 class Row(NamedTuple):
     label: str
     panels: Panels
@@ -44,7 +51,7 @@ def draw(rows: Sequence[Row], names: Sequence[str]) -> Figure:
     height = _HEADING + sum(2 * tall + _GAP + _CAPTION for tall in talls) + _KEY
     with style.context(_STYLE):
         # Every pixel of a panel is kept, as far as print can show it.
-        figure = Figure((_WIDTH, height), dpi=round(np.clip(max(row.size[0] for row in rows) / wide, 200, 400)))
+        figure = _Shown((_WIDTH, height), dpi=round(np.clip(max(row.size[0] for row in rows) / wide, 200, 400)))
         inches, top = figure.dpi_scale_trans, height - _HEADING
         for column, name in enumerate(["Ground truth and image", *names]):
             middle, size = column * (wide + _GAP) + wide / 2, min(8, 115 * wide / max(len(name), 1))

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
+from typing import Any
 
 from flowscore._util.text import count, some
 from flowscore.errors import InputError, MismatchError, OptionError, needs_extra
@@ -12,9 +12,6 @@ from flowscore.options import Numbers, Path, documented, numbers, positive
 from flowscore.reporting.entries import Entry, Subset, entries_of, training
 from flowscore.reporting.loading import Results, files_of, gate_of, load
 from flowscore.reporting.visual.panels import Painter, frame_errors, ranked
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 MOST_METHODS, MOST_FRAMES, USUAL_FRAMES = 8, 16, 3
 _MARK = "Figure by flowscore"
@@ -36,7 +33,7 @@ def figure(
     zoom: Numbers | None = None,
     max_speed: float | None = None,
     overwrite: bool = False,
-) -> "Figure":
+) -> Any:
     """For each frame, the image and the ground truth beside each method's flow and error, as a Matplotlib figure.
 
     It needs the extra `report`, and the files that were scored.
