@@ -62,7 +62,7 @@ def test_every_table_fits_a_terminal_and_loses_no_figure(cli, sweep, columns):
 
 def test_a_checkpoint_on_two_datasets_is_one_row_and_the_best_is_marked(cli, sweep):
     for arguments in sweep[:2]:
-        assert re.findall(r"^(\S+) .* best$", cli(*arguments)[1], re.MULTILINE) == ["a_long_name_of_ckpt_2000"]
+        assert re.findall(r"^(\S+) \(best\)", cli(*arguments)[1], re.MULTILINE) == ["a_long_name_of_ckpt_2000"]
     assert len(fs.table("results", format="csv").splitlines()) == 1 + 3
 
 

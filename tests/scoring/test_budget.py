@@ -163,6 +163,8 @@ def test_score_prints_it_and_compare_splits_a_difference(cli, here):
     rows = [line.split() for line in cli("score", "old", *flags, "--budget")[1].splitlines()]
     assert ["occluded", "10.00", "0.450", "10.00"] in rows
     assert ["all,", "pooled", "100.00", "1.350", "10.00"] in rows
+    rows = [line.split() for line in cli("score", "old", "new", *flags[:-2], "--budget")[1].splitlines()]
+    assert ["old", "0.000", "0.450", "0.000", "0.000", "0.900"] in rows
     compared = "compare", "r/old.generic.json", "r/new.generic.json"
     cli("score", "new", *flags)
     assert "px better" not in cli(*compared)[1]

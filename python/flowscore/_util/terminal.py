@@ -22,12 +22,12 @@ def in_blocks(rows: Sequence[Sequence[str]], left: Collection[int], width: int) 
         blocks[-1].append(place)
     texts = []
     for block in blocks:
-        columns = (
-            Column(width=widths[one], justify="left" if one in left else "right", overflow="fold") for one in block
-        )
+        columns = (Column(width=widths[one], overflow="fold") for one in block)
         table = Table(*columns, box=None, show_header=False, padding=(0, _GAP // 2), pad_edge=False)
         for row in rows:
-            table.add_row(*(Text(row[one]) for one in block))
+            # Rich would drop the spaces that keep the digits of a column in line.
+            indents = [0 if one in left else widths[one] - cell_len(row[one]) for one in block]
+            table.add_row(*(Text(" " * indent + row[one]) for indent, one in zip(indents, block, strict=True)))
         texts.append(_rendered(table, width + _GAP))
     return "\n\n".join(texts)
 

@@ -29,6 +29,8 @@ class Digest(NamedTuple):
     details: str = ""
     aee: float | None = None
     """Of its last pass."""
+    budget: dict[str, str] = {}
+    """Its row in the table of their error budgets."""
 
 
 def show(outcomes: Generator[Outcome, None, None], as_json: bool, per_scene: bool, worst: int | None) -> int:
@@ -83,15 +85,16 @@ def _digest(position: int, result: Result, as_json: bool, per_scene: bool, worst
             cells[heading] = metric.format(result.metrics[in_part(part, metric.key)])
     if not as_json:
         entry = {key: entry[key] for key in ("name", "signature")}
-    return Digest(
-        position,
-        entry,
-        display.label(result),
-        cells,
-        display.as_text(result),
-        "\n\n".join(details),
+    budget = {
+        f"{name}\n{part}": display.cell(result, part, f"budget_{name}")
+        for part in result.tallies
+        for name in result.classes
+    }
+    texts, aee = (
+        (display.as_text(result), "\n\n".join(details)),
         result.metrics[in_part(list(result.tallies)[-1], "aee")],
     )
+    return Digest(position, entry, display.label(result), cells, *texts, aee, budget)
 
 
 def _print(digests: list[Digest], as_json: bool) -> None:
@@ -118,26 +121,24 @@ def _best(digests: list[Digest]) -> set[int]:
 
 
 def _table(dataset: str, digests: list[Digest]) -> str:
-    headings = list(dict.fromkeys(heading for digest in digests for heading in digest.cells))
-    rows = [
-        ["run", *(heading.partition("\n")[0] for heading in headings), ""],
-        ["", *(heading.partition("\n")[2] for heading in headings), ""],
-    ]
-    signatures: dict[str, list[str]] = {}
-    best = _best(digests)
+    best, signatures = _best(digests), dict[str, list[str]]()
+    names = [digest.entry["name"] + " (best)" * (digest.position in best) for digest in digests]
     for digest in digests:
-        cells = digest.cells or {"frames": "failed"}
-        rows.append(
-            [
-                digest.entry["name"],
-                *(cells.get(heading, "") for heading in headings),
-                "best" * (digest.position in best),
-            ]
-        )
         if digest.cells:
             signatures.setdefault(digest.entry["signature"], []).append(digest.entry["name"])
     whose = {
         signature: f" of {', '.join(names)}" if len(signatures) > 1 else "" for signature, names in signatures.items()
     }
     footer = "\n".join(printable(f"signature{names}: {signature}") for signature, names in whose.items())
-    return f"{dataset}\n\n{aligned(rows)}\n\n{footer}"
+    blocks = [dataset, _aligned(names, [digest.cells or {"frames": "failed"} for digest in digests])]
+    if any(digest.budget for digest in digests):
+        blocks += ["error budget (px, pooled)", _aligned(names, [digest.budget for digest in digests])]
+    return "\n\n".join([*blocks, footer])
+
+
+def _aligned(names: list[str], runs: list[dict[str, str]]) -> str:
+    """A row for each run. A heading may have a second line."""
+    headings = list(dict.fromkeys(heading for cells in runs for heading in cells))
+    first, _, second = zip(*(heading.partition("\n") for heading in headings), strict=True)
+    rows = [[name, *(cells.get(heading, "") for heading in headings)] for name, cells in zip(names, runs, strict=True)]
+    return aligned([["run", *first], *[["", *second]] * any(second), *rows])

@@ -36,7 +36,7 @@ def _rows(result: Figures) -> list[list[str]]:
     """A row for each metric. The other way of averaging has one only where it gives another figure."""
     rows: dict[tuple[str, ...], list[str]] = {}
     for metric in (*headline(result), *(() if result.printed else result.definitions.values())):
-        values = [_cell(result, part, metric.key) for part in result.tallies]
+        values = [cell(result, part, metric.key) for part in result.tallies]
         if not budget.is_of_a_class(metric):
             shown = metric.label
             if any(row[0] == shown for row in rows.values()):
@@ -53,13 +53,13 @@ def _budgets(result: Figures) -> list[list[list[str]]]:
     for part in result.tallies if result.classes else ():
         rows = [[f"{part} error budget".strip(), "pixels (%)", "AEE (px)", "outliers (%)"]]
         for name in result.classes:
-            rows.append([name, *(_cell(result, part, f"{kind}_{name}") for kind in budget.KINDS)])
-        totals = (_cell(result, part, key) for key in ("aee_pooled", "fl_all_pooled"))
+            rows.append([name, *(cell(result, part, f"{kind}_{name}") for kind in budget.KINDS)])
+        totals = (cell(result, part, key) for key in ("aee_pooled", "fl_all_pooled"))
         tables.append([*rows, ["all, pooled", "100.00", *totals]])
     return tables
 
 
-def _cell(result: Figures, part: str, key: str) -> str:
+def cell(result: Figures, part: str, key: str) -> str:
     return result.definitions[key].format(result.metrics[in_part(part, key)])
 
 

@@ -46,8 +46,9 @@ def as_text(grid: Grid) -> str:
     cells = [cell for row in grid.rows for cell in row.cells if cell]
     # Marks hang to the right of the digits, which so stay in line.
     gap, blanks = " " * max((len(tail(cell)) for cell in cells), default=0), [""] * (1 + len(grid.further))
-    lines = [[*blanks, *(text + gap for text, width in spans for _ in range(width))] for spans in grid.spans()]
-    lines.append(["Method", *grid.further, *(column.heading + gap for column in grid.columns)])
+    inset = gap[:3]
+    lines = [[*blanks, *(text + inset for text, width in spans for _ in range(width))] for spans in grid.spans()]
+    lines.append(["Method", *grid.further, *(column.heading + inset for column in grid.columns)])
     lines = [line + end for line, end in zip(lines, _runtime_headings(grid), strict=True)]
     indent = "  " * any(row.listed.group for row in grid.rows)
     for group, rows in _groups(grid):
