@@ -19,11 +19,11 @@ class Decoding(NamedTuple):
 
     role: Literal["truth", "prediction", "upload", "unknown"] = "unknown"
     encoding: str | None = None
-    option: str = "--encoding {}"
-    """How the caller would name an encoding."""
+    option: str = "encoding"
+    """The caller's argument for that, which messages name."""
     valid: str | None = None
     array: str | None = None
-    array_option: str = "--array {}"
+    array_option: str = "array"
 
 
 @dataclass(frozen=True)
@@ -102,19 +102,13 @@ class Settings:
     @property
     def gt_decoding(self) -> Decoding:
         valid = None if "valid" in self.masks else self.valid
-        return Decoding(
-            "truth",
-            self.gt_encoding or self.dataset_encoding,
-            "--gt-encoding {}",
-            valid,
-            self.gt_array,
-            "--gt-array {}",
-        )
+        encoding = self.gt_encoding or self.dataset_encoding
+        return Decoding("truth", encoding, "gt_encoding", valid, self.gt_array, "gt_array")
 
     @property
     def pred_decoding(self) -> Decoding:
         encoding = self.pred_encoding or self.gt_encoding or self.dataset_encoding
-        return Decoding("prediction", encoding, "--pred-encoding {}", None, self.pred_array, "--pred-array {}")
+        return Decoding("prediction", encoding, "pred_encoding", None, self.pred_array, "pred_array")
 
     def saved(self) -> dict[str, Any]:
         """The options that were given or filled in, as JSON holds them."""

@@ -172,6 +172,11 @@ class Metric(NamedTuple):
         }
         return sorted(merits, key=merits.__getitem__)
 
+    @property
+    def way(self) -> str:
+        """What follows the label of a figure whose key names its averaging."""
+        return f", {self.averaging}" if self.key.endswith(("_pooled", "_per_image")) else ""
+
     def format(self, value: float | None) -> str:
         return "-" if value is None else f"{value:.{_DECIMALS.get(self.unit, 3)}f}"
 

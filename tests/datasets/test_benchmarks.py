@@ -55,7 +55,7 @@ def test_speed_bins_include_their_lower_edge(tmp_path):
     assert [result.metrics[f"aee_{key}"] for key in ("s0_10", "s10_40", "s40_plus")] == [1, 2, 3]
     assert "aee_matched" not in result.metrics
     assert "occlusions/alley_1/frame_0001.png are missing" in result.notes[0]
-    with pytest.raises(errors.DatasetError, match="--exclude-invalid needs masks"):
+    with pytest.raises(errors.DatasetError, match="`exclude_invalid` needs masks"):
         scored(tmp_path, exclude_invalid=True)
 
 
@@ -90,7 +90,7 @@ def test_sintel_as_tools_write_it(tmp_path, new_name, options):
         made.picture(tmp_path / f"pred/sintel_submission/clean/alley_1/frame{number}.png")
     assert scored(tmp_path, **options).metrics == expected.metrics
     if options:
-        with pytest.raises(errors.PairingError, match="--pattern"):
+        with pytest.raises(errors.PairingError, match="`pattern"):
             scored(tmp_path)
 
 
@@ -170,7 +170,7 @@ def test_telling_the_kitti_years(tmp_path):
     assert scored(tmp_path).dataset == "kitti2015"
     assert "does not look like KITTI 2012" in scored(tmp_path, dataset="kitti2012").notes[0]
     shutil.rmtree(tmp_path / "gt/training/obj_map")
-    with pytest.raises(errors.DatasetError, match="pass --dataset kitti2012 or --dataset kitti2015"):
+    with pytest.raises(errors.DatasetError, match="pass `dataset='kitti2012'` or `dataset='kitti2015'`"):
         scored(tmp_path)
     result = scored(tmp_path, dataset="kitti2015")
     assert "fl_fg" not in result.metrics
@@ -207,7 +207,7 @@ def test_the_other_years_predictions(tmp_path):
     with pytest.raises(errors.ShapeError, match=r"000001_10.png: the prediction is 29x19.*30x20.*KITTI 2012.*split"):
         scored(tmp_path)
     (tmp_path / "pred/000002_10.png").unlink()
-    with pytest.raises(errors.PairingError, match=r"1 of 3 frames.*KITTI 2012.*--partial"):
+    with pytest.raises(errors.PairingError, match=r"1 of 3 frames.*KITTI 2012.*`partial=True`"):
         scored(tmp_path)
 
 

@@ -288,7 +288,7 @@ def test_what_was_not_made_alike_is_not_compared(lab):
         npy(f"lab/{frame.replace('/', '/mirrored/')}.npy", lab[frame][3][::-1])
     base = fs.evaluate("pred", "lab", name="base", **OPTIONS)
     for change, cause in (
-        ({"averaging": "pooled"}, "--averaging"),
+        ({"averaging": "pooled"}, "`averaging`"),
         ({"valid": "none"}, "ground truth differs"),
         ({"gt_scale": 2}, "ground truth differs"),
         ({"regions": {"water": "{scene}/valid/{frame}"}}, "masks behind aee_water"),

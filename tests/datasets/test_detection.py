@@ -43,7 +43,7 @@ def test_one_such_file_in_a_generic_tree():
 
 def test_the_size_of_chairs_alone_gets_a_question():
     chairs_like([5, 6, 7], (384, 512))
-    with pytest.raises(errors.DatasetError, match=r"--dataset chairs .* --dataset generic"):
+    with pytest.raises(errors.DatasetError, match=r"`dataset='chairs'` .* `dataset='generic'`"):
         figures()
     assert (figures(dataset="generic"), figures(split="train")) == (("generic", 3, 6), ("chairs", 2, 6))
 
@@ -102,7 +102,7 @@ def test_a_benchmarks_layout_with_other_frames_gets_a_question(dataset, folder, 
     made.tree(f"gt/{folder}", names=[own, *others])
     made.tree(f"pred/{folder}", 9, [own, *others])
     made.tree(f"pred/{folder}", 1, [own])
-    with pytest.raises(errors.DatasetError, match=f"--dataset {dataset} .* --dataset generic"):
+    with pytest.raises(errors.DatasetError, match=f"`dataset='{dataset}'` .* `dataset='generic'`"):
         figures()
     assert figures(dataset=dataset) == (dataset, 1, 1)
     assert figures(dataset="generic")[1] == 1 + len(others)
@@ -111,7 +111,7 @@ def test_a_benchmarks_layout_with_other_frames_gets_a_question(dataset, folder, 
 def test_kittis_files_in_a_renamed_folder_get_a_question():
     for side in ("gt", "pred"):
         made.kitti(f"{side}/000000_10.png", np.ones((375, 1242, 2)))
-    with pytest.raises(errors.DatasetError, match="--dataset kitti2012 or --dataset kitti2015"):
+    with pytest.raises(errors.DatasetError, match="`dataset='kitti2012'` or `dataset='kitti2015'`"):
         figures()
     assert figures(dataset="kitti2015") == ("kitti2015", 1, 0)
 

@@ -80,7 +80,7 @@ def test_one_candidate_needs_no_name_and_its_mask_is_not_passed_over(here, save)
     valid, planes = made.flags(0), {"piv.u": FLOW[..., 0], "piv.v": FLOW[..., 1], "piv.x": FLOW[..., 0]}
     assert_array_equal(fs.read(save("a", {"motion": FLOW, "dt": 1})), FLOW)
     assert_array_equal(fs.read(save("b", planes | {"piv.valid": np.uint8(valid)})), made.without(FLOW, ~valid))
-    with pytest.raises(errors.FormatError, match=r"--valid piv\.mask"):
+    with pytest.raises(errors.FormatError, match=r"`valid='piv\.mask'`"):
         fs.read(path := save("c", planes | {"piv.mask": np.uint8(valid)}))
     assert_array_equal(fs.read(path, valid="piv.mask"), made.without(FLOW, ~valid))
 

@@ -48,7 +48,7 @@ def test_converting_a_tree(tmp_path, archive):
 def test_conversions_that_fail(tmp_path):
     made.flo(tmp_path / "in/a.flo", SPARSE)
     made.flo(tmp_path / "in/b.flo", np.full((2, 3, 2), 600))
-    with pytest.raises(errors.OptionError, match="--to must name the format"):
+    with pytest.raises(errors.OptionError, match="`to` must name the format"):
         fs.convert(tmp_path / "in", tmp_path / "out")
     with pytest.raises(errors.FormatError, match=r"b\.png: 6 pixel.*1 of 2 files failed"):
         fs.convert(tmp_path / "in", tmp_path / "out", to="png")
@@ -61,7 +61,7 @@ def test_conversions_that_fail(tmp_path):
 
 def test_converting_dsec(tmp_path):
     source = made.kitti(tmp_path / "a.png", np.ones((480, 640, 2)), scale=128)
-    with pytest.raises(errors.FormatError, match="--src-encoding"):
+    with pytest.raises(errors.FormatError, match="`src_encoding="):
         fs.convert(source, tmp_path / "b.png")
     fs.convert(source, tmp_path / "b.png", src_encoding="dsec")
     assert (fs.read(tmp_path / "b.png", encoding="kitti") == 1).all()

@@ -322,7 +322,7 @@ def test_npz_with_a_valid_mask(tmp_path):
         (saved(np.dstack([FLOW, made.flags(0)])), "validity"),
         (saved(FLOW)[:-1], "cut short"),
         (saved(np.zeros(3, [("u", "f4")])), "header"),
-        (saved(None, np.savez, a=FLOW, b=FLOW), "it holds a (20, 30, 2), b (20, 30, 2); pass array="),
+        (saved(None, np.savez, a=FLOW, b=FLOW), "it holds a (20, 30, 2), b (20, 30, 2); pass `array="),
         (saved(None, np.savez, u=FLOW[..., 0], v=FLOW[1:, :, 0]), "differ"),
     ],
     ids=range(8),

@@ -77,7 +77,7 @@ def test_oversized_chunks_are_refused(tmp_path, chunks):
 def test_a_mask_beside_the_flow_of_a_flo5_is_not_passed_over(tmp_path):
     with h5py.File(made.flo5(tmp_path / "a.flo5", made.pair()[0]), "a") as file:
         file["valid"] = made.flags(0)
-    with pytest.raises(errors.FormatError, match="--valid none"):
+    with pytest.raises(errors.FormatError, match="`valid='none'`"):
         fs.read(tmp_path / "a.flo5")
     np.testing.assert_array_equal(fs.read(tmp_path / "a.flo5", valid="none"), made.pair()[0])
 

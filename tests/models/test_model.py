@@ -95,7 +95,7 @@ def test_every_dataset_finds_its_images(tmp_path, gt, first, second):
 
 
 def test_what_can_go_wrong(tmp_path, sintel):
-    with pytest.raises(errors.ShapeError, match=r"estimator's flow for clean/alley_1/frame_0001: .*--unpad"):
+    with pytest.raises(errors.ShapeError, match=r"estimator's flow for clean/alley_1/frame_0001: .*`unpad`"):
         fs.evaluate_model(lambda first, second: np.zeros((24, 32, 2)), sintel)
     assert (
         fs.evaluate_model(lambda first, second: np.zeros((24, 32, 2)), sintel, unpad="center").metrics["final/frames"]
@@ -177,7 +177,7 @@ def test_two_models_are_never_mixed(here, sintel):
     for estimator, options, cause in (
         (Counting(offset=0.01), {"resume": True}, "gives other flow for final/alley_1/frame_0002"),
         (Counting(), {"resume": True, "scale": 2}, "other options"),
-        (Counting(), {}, "--resume goes on from it"),
+        (Counting(), {}, "`resume=True` goes on from it"),
     ):
         with pytest.raises(errors.ExistsError, match=cause):
             fs.evaluate_model(estimator, sintel, save="saved", **options)
@@ -191,7 +191,7 @@ def test_two_models_are_never_mixed(here, sintel):
     made.assert_same_bits(result, fs.evaluate_model(Counting(offset=1), sintel))
     with pytest.raises(errors.ExistsError, match="no record beside it"):
         fs.evaluate_model(estimate, sintel, save="pred", resume=True)
-    with pytest.raises(errors.OptionError, match="needs --save"):
+    with pytest.raises(errors.OptionError, match="needs `save`"):
         fs.evaluate_model(estimate, sintel, output="results", resume=True)
 
 

@@ -139,5 +139,5 @@ def test_frames_partial_and_the_two_splits_of_kitti(here):
         fs.predict(estimator, "data", "c", split="test", partial=True, resume=True)
     with pytest.raises(errors.OptionError, match="predict saves the flow"):
         fs.evaluate_model(estimator, "data", split="test", partial=True)
-    with pytest.raises(errors.ShapeError, match="--unpad"):
+    with pytest.raises(errors.ShapeError, match="`unpad`"):
         fs.predict(lambda *_: np.zeros((8, 8, 2)), "data", "d", split="test", partial=True)

@@ -204,7 +204,7 @@ def test_output_never_replaces_another_result(tmp_path, frames, cli):
     before = path.read_bytes()
     for arguments, cause in (
         ([tmp_path / "pred", "--scale", "2"], "other options"),
-        ([tmp_path / "pred/final", "--name", "pred"], "the PRED"),
+        ([tmp_path / "pred/final", "--name", "pred"], "the predictions in"),
     ):
         status, _, err = cli("score", *arguments, *command)
         assert (status, path.read_bytes()) == (1, before)

@@ -67,7 +67,7 @@ def test_no_better_than_zero_flow(tmp_path, pred):
 def test_padding(tmp_path, size, unpad, padding):
     pred, gt = made.pair(0, *size)
     padded = np.pad(pred, (*padding, (0, 0)), constant_values=np.nan)
-    with pytest.raises(errors.ShapeError, match="looks padded; --unpad"):
+    with pytest.raises(errors.ShapeError, match="looks padded; `unpad`"):
         scored(tmp_path, padded, gt)
     result = scored(tmp_path, padded, gt, unpad=unpad)
     assert result.metrics["aee"] == fs.aee(pred, gt)
@@ -85,7 +85,7 @@ def test_padding(tmp_path, size, unpad, padding):
 )
 def test_resizing(tmp_path, size, message):
     pred = made.pair(1, *size)[0]
-    with pytest.raises(errors.ShapeError, match=f"{message}.*--resize"):
+    with pytest.raises(errors.ShapeError, match=f"{message}.*`resize=True`"):
         scored(tmp_path, pred)
     expected = cv2.resize(pred, (60, 44)) * np.float32([60 / size[1], 44 / size[0]])
     result = scored(tmp_path, pred, expected, resize=True)
@@ -155,16 +155,16 @@ def test_filling_equals_its_twin(tmp_path, height, width, share, seed):
         (384, 960, "looks cropped"),
         (384, 512, "looks cropped"),
         (384, 1280, "other proportions"),
-        (218, 512, "--resize"),
-        (224, 512, "--resize"),
-        (55, 128, "--resize"),
-        (872, 2048, "--resize"),
+        (218, 512, "`resize=True`"),
+        (224, 512, "`resize=True`"),
+        (55, 128, "`resize=True`"),
+        (872, 2048, "`resize=True`"),
     ],
 )
 def test_resizing_is_offered_only_where_both_axes_shrink_alike(here, height, width, advice):
     with pytest.raises(errors.ShapeError, match=advice) as caught:
         fs.evaluate(made.flo("pred.flo", np.ones((height, width, 2))), made.flo("gt.flo", np.ones((436, 1024, 2))))
-    assert ("--resize" in str(caught.value)) == (advice == "--resize")
+    assert ("`resize=True`" in str(caught.value)) == (advice == "`resize=True`")
 
 
 def waves():

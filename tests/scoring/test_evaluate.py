@@ -79,7 +79,7 @@ def test_pooled_and_per_image_are_labelled(tmp_path, cli):
 
 
 def test_ground_truth_without_any_known_pixel_is_refused(tmp_path, pairs):
-    with pytest.raises(errors.DatasetError, match="known pixel to score: --max-flow left none"):
+    with pytest.raises(errors.DatasetError, match="known pixel to score: `max_flow` left none"):
         scored(tmp_path, max_flow=1e-9)
     for name, (_, gt) in pairs.items():
         made.image(tmp_path / f"kubric/{name}.png", (made.kitti_levels(gt) * np.uint16([1, 1, 0]))[..., ::-1].copy())
@@ -93,7 +93,7 @@ def test_ground_truth_without_any_known_pixel_is_refused(tmp_path, pairs):
 def test_missing_frames(tmp_path, pairs):
     whole = scored(tmp_path)
     (tmp_path / "pred/scene1/003.flo").unlink()
-    with pytest.raises(errors.PairingError, match=r"1 of 4 frames: scene1/003; --partial"):
+    with pytest.raises(errors.PairingError, match=r"1 of 4 frames: scene1/003; `partial=True`"):
         scored(tmp_path)
     result = scored(tmp_path, partial=True)
     assert (result.partial, result.metrics["frames"]) == (True, 3)
@@ -118,14 +118,14 @@ def test_wrappers_other_formats_and_clutter(tmp_path, pairs):
     result = scored(tmp_path)
     made.assert_same_bits(result, expected)
     assert result.notes == [
-        "predicted PNGs were read with the kitti encoding; --pred-encoding names another",
+        "predicted PNGs were read with the kitti encoding; `pred_encoding` names another",
         "1 prediction without ground truth not scored: run [é 1]/flow/scene9/000.flo",
     ]
 
 
 def test_two_files_for_a_frame(tmp_path, pairs):
     made.kitti(tmp_path / "pred/scene0/000.png", pairs["scene0/000"][1])
-    with pytest.raises(errors.PairingError, match=r"scene0/000.flo and scene0/000.png; .*--pattern"):
+    with pytest.raises(errors.PairingError, match=r"scene0/000.flo and scene0/000.png; .*`pattern`"):
         scored(tmp_path)
     made.assert_figures(scored(tmp_path, pattern="{frame}.flo").metrics, reference.common(pairs.values()))
     made.kitti(tmp_path / "gt/scene0/000.png", pairs["scene0/000"][1])
@@ -157,7 +157,7 @@ def test_holes_fail_a_file_unless_filled(tmp_path, hole):
     pred[120, 7, 1] = pred[149, 199, 0] = pred[0, 0, 0] = hole
     gt[0, 0] = np.nan
     paths = made.flo(tmp_path / "pred.flo", pred), made.flo(tmp_path / "gt.flo", gt)
-    with pytest.raises(errors.HoleError, match=r"pred\.flo: 2 scored pixel.*x=7, y=120; --holes fill"):
+    with pytest.raises(errors.HoleError, match=r"pred\.flo: 2 scored pixel.*x=7, y=120; `holes='fill'`"):
         fs.evaluate(*paths)
     result = fs.evaluate(*paths, holes="fill")
     assert result.metrics["aee"] == fs.aee(reference.fill(made.without(pred, ~reference.known(pred))), gt)
@@ -200,7 +200,7 @@ def test_wrong_paths(tmp_path, pairs):
 def test_dsec_size_needs_an_encoding(tmp_path):
     pred, gt = (flow / 2 for flow in made.pair(0, 480, 640))
     paths = made.flo(tmp_path / "pred.flo", pred), made.kitti(tmp_path / "gt.png", gt, scale=128)
-    with pytest.raises(errors.FormatError, match="--gt-encoding"):
+    with pytest.raises(errors.FormatError, match="`gt_encoding="):
         fs.evaluate(*paths)
     result = fs.evaluate(*paths, gt_encoding="dsec")
     assert result.metrics["aee"] == fs.aee(pred, gt)
@@ -225,7 +225,7 @@ def test_dsec_size_needs_an_encoding(tmp_path):
         ({"exclude_invalid": True}, "is for Sintel"),
         ({"pattern": "{name}.flo"}, "no field"),
         ({"pattern": "a.flo"}, "does not identify a frame"),
-        ({"resume": True}, "needs -o"),
+        ({"resume": True}, "needs `output`"),
         ({"shard": "3/2"}, "shard must be"),
         ({"trained_on": "imagenet"}, "dataset must be one of"),
     ],

@@ -59,7 +59,7 @@ def test_one_link_to_the_ground_truth_is_found_but_copies_are_predictions():
 def test_numbered_one_off_on_any_dataset(folder, name, numbers, shift, partial):
     made.tree(f"gt/{folder}", names=map(name, [*numbers, *[numbers.stop] * bool(folder)]))
     made.tree("pred/wrapper", names=[name(number + shift) for number in numbers])
-    with pytest.raises(errors.PairingError, match=r"numbered one off.*--frames"):
+    with pytest.raises(errors.PairingError, match=r"numbered one off.*`frames`"):
         aee(partial=partial)
     assert fs.evaluate("pred", "gt", frames=list(map(name, numbers[1:-1]))).metrics["frames"] == len(numbers) - 2
 
@@ -146,7 +146,7 @@ def test_a_pass_anywhere_in_the_run(folder, packed):
 )
 def test_a_name_that_may_be_a_checkpoints_gets_a_question(folder, pred):
     sintel(folder)
-    with pytest.raises(errors.PairingError, match=r"a pass or a checkpoint.*--sintel-pass"):
+    with pytest.raises(errors.PairingError, match=r"a pass or a checkpoint.*`sintel_pass="):
         aee(pred)
     assert fs.evaluate(pred, "gt", sintel_pass="clean").metrics["clean/aee"] == 1
 
@@ -163,7 +163,7 @@ def test_names_that_say_nothing_of_the_pass():
 
 def test_a_pass_that_contradicts_the_folder():
     sintel("final")
-    with pytest.raises(errors.PairingError, match="--sintel-pass is clean, but the folder final says"):
+    with pytest.raises(errors.PairingError, match="`sintel_pass` is clean, but the folder final says"):
         aee("final", sintel_pass="clean")
 
 
@@ -181,7 +181,7 @@ def test_the_images_of_things_are_in_the_signature(cli):
     with pytest.raises(errors.MismatchError, match="FlyingThings3D final"):
         fs.compare(*results)
     assert "*" not in fs.table(results)
-    with pytest.raises(errors.PairingError, match="pick one with --images"):
+    with pytest.raises(errors.PairingError, match="pick one with `images`"):
         aee("saved")
     for reused in (False, True):
         named = fs.evaluate("saved/frames_finalpass", "gt", output="out", resume=True)

@@ -10,15 +10,18 @@ from hypothesis import event, given, settings, strategies as st
 
 import flowscore as fs
 from flowscore import errors
+from flowscore.cli.printing import with_flags
 
 
 def proposals(pred, gt, **options):
     with pytest.raises(errors.PairingError) as caught:
         fs.evaluate(pred, gt, **options)
-    offers = map(shlex.split, re.findall(r"under (--.*?) \(which", str(caught.value)))
-    return [
+    offers = map(shlex.split, re.findall(r"under (--.*?) \(which", with_flags(caught.value)))
+    flags = [
         {flag[2:].replace("-", "_"): text for flag, text in zip(one[::2], one[1::2], strict=True)} for one in offers
     ]
+    assert flags == [eval(f"dict({one})") for one in re.findall(r"under `(.*?)` \(which", str(caught.value))]
+    return flags
 
 
 def write(root, form, frames):

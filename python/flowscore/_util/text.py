@@ -18,6 +18,11 @@ def some(items: Iterable[str], most: int = 5) -> str:
     return ", ".join(items[:most]) + (f" and {len(items) - most} more" if len(items) > most else "")
 
 
+def argument(**values: object) -> str:
+    """Keywords as a message names them: in Python's words, between backquotes. The command line prints its flags."""
+    return f"`{', '.join(f'{name}={value!r}' for name, value in values.items())}`"
+
+
 def in_part(part: str, name: str) -> str:
     """A key or a frame under its Sintel pass, as in `final/aee`, or as it is where there is no pass."""
     return f"{part}/{name}" if part else name
@@ -61,6 +66,10 @@ def fitted(text: str) -> str:
 
 
 def _is_too_wide(text: str) -> bool:
-    """Most scripts of East Asia take two columns for a character."""
-    lines = text.split("\n") if WIDTH.get() else ()
-    return any(len(line) + len(re.findall(r"[\u2e80-\uff60]", line)) > WIDTH.get() for line in lines)
+    if not WIDTH.get():
+        return False
+    if text.isascii():
+        return max(map(len, text.split("\n"))) > WIDTH.get()
+    from rich.cells import cell_len
+
+    return max(map(cell_len, text.split("\n"))) > WIDTH.get()

@@ -10,7 +10,7 @@ from typing import Any
 import flowscore as fs
 from flowscore._util.text import aligned, count, printable
 from flowscore.cli.parser import Argument, command
-from flowscore.cli.printing import default_output, say, tell
+from flowscore.cli.printing import default_output, say, tell, with_flags
 from flowscore.datasets import SERVERS
 from flowscore.files.tree import stem
 
@@ -29,9 +29,10 @@ def info(paths: list[str], json: bool, **options: Any) -> int:
     entries = []
     for path in paths:
         try:
-            entries.append(fs.info(path, **options))
+            entries.append(facts := fs.info(path, **options))
+            facts |= {"problem": with_flags(facts["problem"])} if "problem" in facts else {}
         except fs.FlowscoreError as error:
-            entries.append({"path": path, "error": str(error)})
+            entries.append({"path": path, "error": with_flags(error)})
             tell("error", error)
     good = [entry for entry in entries if "error" not in entry]
     if json:
@@ -119,7 +120,7 @@ def check(pred: str, dataset: str, **options: Any) -> int:
     verdict = count(len(problems), "problem") if problems else "no problem"
     # Rounded down, so that 100 means no gap at all.
     density = "" if problems.density is None else f", density {math.floor(100 * problems.density) / 100:.2f} %"
-    say(f"{pred}: {verdict} for {dataset}{density}", *(f"- {line}" for line in problems))
+    say(f"{pred}: {verdict} for {dataset}{density}", *(f"- {with_flags(line)}" for line in problems))
     return int(bool(problems))
 
 

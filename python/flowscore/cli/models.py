@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 import flowscore as fs
 from flowscore._util import imports
-from flowscore._util.text import count
+from flowscore._util.text import count, fitted
 from flowscore.cli.parser import Argument, command
-from flowscore.cli.printing import say, tell
+from flowscore.cli.printing import say, tell, with_flags
 from flowscore.errors import FlowscoreError, OptionError
 
 if TYPE_CHECKING:
@@ -56,7 +56,9 @@ def run(model: str, gt: list[str], json: bool, **options: Any) -> int:
                 except OptionError:
                     raise
                 except FlowscoreError as error:
-                    entries.append({"name": options["name"], "dataset": job.frames.dataset.name, "error": str(error)})
+                    entries.append(
+                        {"name": options["name"], "dataset": job.frames.dataset.name, "error": with_flags(error)}
+                    )
                     tell("error", error)
         jobs[0].write_frames(results)
     finally:
@@ -99,24 +101,12 @@ def _print(results: list[fs.Result], entries: list[dict[str, Any]], as_json: boo
         print(dumps(entries, indent=2))
         return
     if results and any(result.shard for result in results):
-        print("\n\n".join(map(as_text, results)))
+        print(fitted("\n\n".join(map(as_text, results))))
     elif results:
-        print(fs.table(results), end="\n\n")
+        print(fitted(fs.table(results)), end="\n\n")
         say(*(f"signature: {result.signature}" for result in results))
     for saved in (entry for entry in entries if "files" in entry):
-        upload = "upload" if fs.datasets.server(saved["dataset"])[1].bundler else "upload.zip"
+        name = saved["dataset"]
+        upload = f"{name}-upload" + ("" if fs.datasets.server(name)[1].bundler else ".zip")
         say(f"{count(saved['files'], 'prediction')} in {saved['path']}. The upload is made by:")
-        say(
-            "  "
-            + shlex.join(
-                [
-                    "flowscore",
-                    "pack",
-                    saved["path"],
-                    "--dataset",
-                    saved["dataset"],
-                    "-o",
-                    f"{saved['dataset']}-{upload}",
-                ]
-            )
-        )
+        say("  " + shlex.join(["flowscore", "pack", saved["path"], "--dataset", name, "-o", upload]))

@@ -7,7 +7,7 @@ from contextlib import closing
 from typing import Any, NamedTuple
 
 from flowscore._util.text import aligned, fitted, in_part, natural, printable, some
-from flowscore.cli.printing import tell
+from flowscore.cli.printing import tell, with_flags
 from flowscore.options import whole_number
 from flowscore.results import display
 from flowscore.results.figures import REUSED
@@ -31,6 +31,8 @@ class Digest(NamedTuple):
     """Of its last pass."""
     budget: dict[str, str] = {}
     """Its row in the table of their error budgets."""
+    basis: tuple[str, ...] = ()
+    """Equal for runs on the same frames and ground truth."""
 
 
 def show(outcomes: Generator[Outcome, None, None], as_json: bool, per_scene: bool, worst: int | None) -> int:
@@ -46,7 +48,7 @@ def show(outcomes: Generator[Outcome, None, None], as_json: bool, per_scene: boo
                 digests.append(digest)
                 reused += [run.name] if result and result.reused else []
                 if error:
-                    digest.entry["error"] = str(error)
+                    digest.entry["error"] = with_flags(error)
                 for kind, line in _asides(result, error):
                     if (kind, line) not in told:
                         told.add((kind, line))
@@ -82,7 +84,7 @@ def _digest(position: int, result: Result, as_json: bool, per_scene: bool, worst
     for part in result.tallies:
         for metric in display.headline(result)[: 3 if part else 5]:
             heading = f"{part} {metric.label}".strip() + f"\n{metric.unit}, {metric.averaging}"
-            cells[heading] = metric.format(result.metrics[in_part(part, metric.key)])
+            cells[heading] = display.cell(result, part, metric.key)
     if not as_json:
         entry = {key: entry[key] for key in ("name", "signature")}
     budget = {
@@ -94,7 +96,9 @@ def _digest(position: int, result: Result, as_json: bool, per_scene: bool, worst
         (display.as_text(result), "\n\n".join(details)),
         result.metrics[in_part(list(result.tallies)[-1], "aee")],
     )
-    return Digest(position, entry, display.label(result), cells, *texts, aee, budget)
+    return Digest(
+        position, entry, display.label(result), cells, *texts, aee, budget, tuple(result.fingerprints.values())
+    )
 
 
 def _print(digests: list[Digest], as_json: bool) -> None:
@@ -113,8 +117,7 @@ def _best(digests: list[Digest]) -> set[int]:
     alike: dict[tuple[str, ...], dict[int, float]] = {}
     for digest in digests:
         if digest.aee is not None and math.isfinite(digest.aee):
-            basis = tuple(one for one in digest.entry["signature"].split("|") if one.startswith(("frames:", "gt:")))
-            alike.setdefault(basis, {})[digest.position] = digest.aee
+            alike.setdefault(digest.basis, {})[digest.position] = digest.aee
     rivals = max(alike.values(), key=len, default={})
     lowest = min(rivals.values()) if len(set(rivals.values())) > 1 else math.nan
     return {position for position, aee in rivals.items() if aee == lowest}

@@ -70,6 +70,6 @@ def _file_in(tree: Tree, must: bool) -> str | None:
     if name := next((name for name in (FILE, tree.sole_folder(tree.names) + FILE) if name in found), None):
         return tree.place(name)
     if found and must:
-        advice = "point --gt at that folder, or pass --dataset generic to score without it"
+        advice = "point `gt` at that folder, or pass `dataset='generic'` to score without it"
         raise DatasetError(f"{tree.path}: there is a description further down, {min(found)}; {advice}")
     return None

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from flowscore import datasets
-from flowscore._util.text import some
+from flowscore._util.text import argument, some
 from flowscore.datasets import Dataset
 from flowscore.datasets.base import GENERIC, Clues, Verdict
 from flowscore.datasets.beside import Beside
@@ -46,9 +46,9 @@ def detect(tree: Tree, settings: Settings, threads: int) -> tuple[Found, Setting
 def _only(tree: Tree, found: list[Found]) -> Found:
     if len({one.root for one in found}) > 1:
         places = some(sorted({f"{one.dataset.title} in {one.root or 'its root'}" for one in found}))
-        raise DatasetError(f"{tree.path}: this holds several datasets ({places}); point --gt at one of them")
+        raise DatasetError(f"{tree.path}: this holds several datasets ({places}); point `gt` at one of them")
     if len(found) > 1:
-        options = " or ".join(f"--dataset {one.dataset.name}" for one in found)
+        options = " or ".join(argument(dataset=one.dataset.name) for one in found)
         raise DatasetError(
             f"{tree.path}: the tree does not tell {' from '.join(one.dataset.title for one in found)}; pass {options}"
         )
@@ -75,7 +75,7 @@ def _given_away(tree: Tree) -> str | None:
     paths = "\n".join(f"/{tree.context}{folder}{name}" for folder, names in first.items() for name in names[:5])
     fitting = [name for name, clue in datasets.DESCRIBED.items() if paths and re.search(clue, paths, re.MULTILINE)]
     if len(fitting) > 1:
-        raise DatasetError(f"{tree.path}: this holds several datasets ({some(fitting)}); point --gt at one of them")
+        raise DatasetError(f"{tree.path}: this holds several datasets ({some(fitting)}); point `gt` at one of them")
     return next(iter(fitting), None)
 
 
@@ -90,13 +90,13 @@ def _recognised(tree: Tree, candidates: list[Found], split: str | None, renamed:
         titles, options = (" or ".join(dict.fromkeys(words)) for words in zip(*map(_names_of, doubtful), strict=True))
         raise DatasetError(
             f"{tree.path}: files such as {min(doubtful[0].files.values()).removeprefix(tree.root)} are named as in "
-            f"{titles}, but may be other data; pass {options} to score them as that, or --dataset generic"
+            f"{titles}, but may be other data; pass {options} to score them as that, or `dataset='generic'`"
         )
     return sure
 
 
 def _names_of(found: Found) -> tuple[str, str]:
-    return found.dataset.title, f"--dataset {found.dataset.name}"
+    return found.dataset.title, argument(dataset=found.dataset.name)
 
 
 def _named(tree: Tree, dataset: Dataset, threads: int) -> list[Found]:
@@ -104,7 +104,7 @@ def _named(tree: Tree, dataset: Dataset, threads: int) -> list[Found]:
     if not found and dataset.noc and _NOC.search(tree.root):
         raise DatasetError(
             f"{tree.path}: flow_noc lacks the occluded pixels, so it cannot give {dataset.title}'s figures; point "
-            "--gt at flow_occ, and the flow_noc beside it is scored too, or leave out --dataset"
+            "`gt` at flow_occ, and the flow_noc beside it is scored too, or leave out `dataset`"
         )
     if not found:
         with suppress(DatasetError):

@@ -3,11 +3,11 @@
 import json
 import os
 import re
-import shlex
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from flowscore import _native
+from flowscore._util.text import argument
 from flowscore.datasets import DATASETS
 from flowscore.datasets.inference import fitting, layouts
 from flowscore.datasets.layout import Found
@@ -39,11 +39,11 @@ def check_no_masks_passed_over(tree: Tree, found: Found, threads: int) -> None:
     tried = (found, *(() if found.pattern else layouts(tree, found, threads)))
     if fits := [(len(set(files)), layout, one) for layout in tried for one, files in _kinds(layout, names).items()]:
         _, layout, pattern = max(fits, key=lambda fit: fit[0])
-        option = "--invalid" if _is_of_invalid(pattern) else "--valid"
-        first = "" if layout is found or not layout.pattern else f"--gt-pattern {shlex.quote(layout.pattern.text)} "
+        given = {} if layout is found or not layout.pattern else {"gt_pattern": layout.pattern.text}
+        given["invalid" if _is_of_invalid(pattern) else "valid"] = pattern.text
         raise DatasetError(
-            f"{tree.path}: files like {pattern.text} seem to mark the pixels to score; pass {first}{option} "
-            f"{shlex.quote(pattern.text)} to apply them, or --valid none to score every known pixel"
+            f"{tree.path}: files like {pattern.text} seem to mark the pixels to score; pass {argument(**given)} to "
+            "apply them, or `valid='none'` to score every known pixel"
         )
 
 

@@ -151,7 +151,7 @@ def every_file(tree: Tree, dataset: Dataset, threads: int, by_array: bool = Fals
     if len(names) + len(non_flow) < len(tree.names or ()):
         kinds = sorted(set(map(extension, set(tree.names or ()) - non_flow)) - set(map(extension, names)))
         found.notes.append(
-            f"the .{' and .'.join(kinds)} files of the ground truth were ignored; --gt-pattern picks files"
+            f"the .{' and .'.join(kinds)} files of the ground truth were ignored; `gt_pattern` picks files"
         )
     return found
 
@@ -188,7 +188,7 @@ def _add(found: Found, tree: Tree, name: str, match: re.Match[str]) -> None:
 
 def _put(files: dict[str, str], frame: str, tree: Tree, name: str) -> None:
     if frame in files:
-        first, advice = files[frame].removeprefix(tree.root), "remove one, or tell them apart with --gt-pattern"
+        first, advice = files[frame].removeprefix(tree.root), "remove one, or tell them apart with `gt_pattern`"
         raise DatasetError(f"{tree.path}: frame {frame} has two ground-truth files, {first} and {name}; {advice}")
     files[frame] = tree.root + name
 

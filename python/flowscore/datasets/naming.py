@@ -90,7 +90,7 @@ class Namer:
         if fits_within and differs:
             raise PairingError(
                 f"{path}: {{index}} may count within each scene or through all of them; for the first, name the "
-                "scenes with --frames, and for the second, put * in the place of {scene} in --pattern"
+                "scenes with `frames`, and for the second, put * in the place of {scene} in `pattern`"
             )
         return self if fits_within else running
 

@@ -113,6 +113,6 @@ PRESETS = [
 def preset(like: str, dataset: str, title: str) -> Preset:
     own = {name: one for one in PRESETS if one.like == like for name in one.datasets.split()}
     if dataset not in own:
-        advice = "--rule and --averaging set its conventions by hand"
+        advice = "`rule` and `averaging` set its conventions by hand"
         raise OptionError(f"{TITLES[like]} does not score {title}, only {', '.join(own)}; {advice}")
     return own[dataset]

@@ -73,7 +73,7 @@ def convert(
             gate, target, file.flow, encoding=encoding, clamp=clamp, shuffled=True, threads=file.threads
         )
 
-    decoding = Decoding("unknown", src_encoding, "--src-encoding {}", valid, array)
+    decoding = Decoding("unknown", src_encoding, "src_encoding", valid, array)
     clamped, errors = transcode(tree, targets, save, decoding, cores, progress)
     if errors:
         others = f" ({len(errors)} of {count(len(targets), 'file')} failed; the others were converted)"
@@ -87,7 +87,7 @@ def convert(
         ("dst", "written", targets.values(), dst_encoding),
     ):
         if given is None and "png" in map(extension, paths):
-            notes.append(f"PNGs were {verb} with the kitti encoding; --{side}-encoding names another")
+            notes.append(f"PNGs were {verb} with the kitti encoding; `{side}_encoding` names another")
     return Converted(len(targets), clamped, notes)
 
 
@@ -99,7 +99,7 @@ def _targets(tree: Tree, names: list[str], dst: str, to: str | None) -> dict[str
             raise OptionError(f"{dst} does not end in .{to}")
         return {names[0]: dst}
     if to is None:
-        raise OptionError(f"{tree.path} is a tree, so --to must name the format: {', '.join(WRITABLE)}")
+        raise OptionError(f"{tree.path} is a tree, so `to` must name the format: {', '.join(WRITABLE)}")
     if not names:
         raise InputError(f"{tree.path}: there is no flow file here")
     sources: dict[str, str] = {}

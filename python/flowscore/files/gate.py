@@ -46,7 +46,7 @@ class Gate:
             raise ExistsError(f"{path}: this file is one of the inputs, so it is never replaced; name another", path)
         if not self.overwrite:
             what = " and is not an earlier output of this kind" if is_earlier else ""
-            raise ExistsError(f"{path}: this file exists{what}; --overwrite replaces it", path)
+            raise ExistsError(f"{path}: this file exists{what}; `overwrite=True` replaces it", path)
 
     @contextmanager
     def pending(

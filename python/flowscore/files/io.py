@@ -33,7 +33,7 @@ def read(
         valid: The array beside it that marks the valid pixels, or `"none"`. By default its name tells.
         threads: The most threads to use. By default all cores, for a file that is large enough.
     """
-    return read_as(path, Decoding("unknown", encoding, "encoding='{}'", valid, array, "array='{}'"), threads)
+    return read_as(path, Decoding(encoding=encoding, valid=valid, array=array), threads)
 
 
 def read_as(path: Path, decoding: Decoding, threads: int | None = None) -> Array:

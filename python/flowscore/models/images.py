@@ -62,13 +62,15 @@ def find_items(frames: Frames, partial: bool = False) -> tuple[list[Item], str]:
     dataset, settings, place = frames.dataset, frames.settings, frames.tree.path
     given = settings.images if isinstance(settings.images, tuple) else None
     if not (given or (dataset.images and frames.is_as_described)) or not frames.found.laid_out:
-        raise DatasetError(f"{place}: no known dataset here, so no images; name them with --images, as two patterns")
+        raise DatasetError(f"{place}: no known dataset here, so no images; name them with `images`, as two patterns")
     chosen = settings.sintel_pass if given else settings.images or settings.sintel_pass
     items, sought = list[Item](), list[str]()
     for folder in [str(chosen or "")] if chosen or given else dataset.image_folders or [""]:
         found, missing = _in_folder(frames, folder, given)
         if found and missing and not (partial or settings.partial):
-            raise DatasetError(f"{place}: images are missing: {some(dict.fromkeys(missing))}; --partial takes the rest")
+            raise DatasetError(
+                f"{place}: images are missing: {some(dict.fromkeys(missing))}; `partial=True` takes the rest"
+            )
         items, sought = items + found, sought + missing[:1]
         if found and not dataset.passes:
             break

@@ -66,7 +66,7 @@ class Job:
         images = [member for item in items for _, member in item.files if os.path.isabs(member)]
         self.gate = Gate(bool(options.get("overwrite")), [*frames.files(), *images, listed], frames.folders())
         if options.get("resume") and self.save is None:
-            raise OptionError("--resume needs --save, the folder that keeps each finished frame")
+            raise OptionError("`resume` needs `save`, the folder that keeps each finished frame")
         shard = ".shard-{}-of-{}".format(*self._shard) if self._shard else ""
         job = ".".join(filter(None, (frames.dataset.name, frames.dataset.split))) + shard
         self._saved = (

@@ -63,7 +63,7 @@ class Saved:
         earlier = self._earlier if self._done else {}
         if earlier and (cause := self._difference(identity, probes[-1:], estimate)):
             if not self._gate.overwrite:
-                advice = "save to another folder, or start again with --overwrite"
+                advice = "save to another folder, or start again with `overwrite=True`"
                 raise ExistsError(
                     f"{self._folder}: the predictions here are not resumed, since {cause}; {advice}", self._folder
                 )
@@ -99,10 +99,10 @@ class Saved:
         try:
             self._gate.check(self.path(item))
         except ExistsError as error:
-            if "--overwrite" not in str(error):
+            if "`overwrite=True`" not in str(error):
                 raise
-            cause = "no record beside it says which estimator made it" if resume else "--resume goes on from it"
-            advice = f"{cause}, and --overwrite replaces it"
+            cause = "no record beside it says which estimator made it" if resume else "`resume=True` goes on from it"
+            advice = f"{cause}, and `overwrite=True` replaces it"
             raise ExistsError(f"{self.path(item)}: this file exists; {advice}", self.path(item)) from error
 
     def _difference(

@@ -27,8 +27,7 @@ class Column(NamedTuple):
 def heading(metric: Metric, as_printed: bool = False) -> str:
     """Each leaderboard has its own word for the AEE; a table across datasets needs one. Pixels go without saying."""
     label = "AEE" if metric.top == "error" and not as_printed else metric.label
-    averaging = f", {metric.averaging}" if metric.key.endswith(("_pooled", "_per_image")) else ""
-    return label + averaging + ("" if metric.unit == "px" else f" ({metric.unit})")
+    return label + metric.way + ("" if metric.unit == "px" else f" ({metric.unit})")
 
 
 def choose(

@@ -74,7 +74,7 @@ def _files(path: str) -> list[str]:
     if os.path.isdir(path):
         found = glob.glob(os.path.join(glob.escape(path), "*.json"))
         if not found:
-            raise NotFoundError(f"{path}: no saved result (*.json) here; flowscore score -o DIR saves them", path)
+            raise NotFoundError(f"{path}: no saved result (*.json) here; scoring with `output` saves them", path)
     else:
         # A Windows shell leaves a glob to the program.
         found = [] if os.path.exists(path) else glob.glob(path)

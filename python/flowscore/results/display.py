@@ -35,15 +35,12 @@ def title(result: Figures) -> str:
 def _rows(result: Figures) -> list[list[str]]:
     """A row for each metric. The other way of averaging has one only where it gives another figure."""
     rows: dict[tuple[str, ...], list[str]] = {}
-    for metric in (*headline(result), *(() if result.printed else result.definitions.values())):
-        values = [cell(result, part, metric.key) for part in result.tallies]
-        if not budget.is_of_a_class(metric):
-            shown = metric.label
-            if any(row[0] == shown for row in rows.values()):
-                shown += (
-                    f", {metric.averaging}" if metric.key.endswith(("_pooled", "_per_image")) else f" ({metric.key})"
-                )
-            rows.setdefault((metric.label, *values), [shown, *values, metric.unit, metric.averaging, metric.key])
+    others = [] if result.printed else [one for one in result.definitions.values() if not budget.is_of_a_class(one)]
+    for metric in (*headline(result), *others):
+        shown, values = metric.label, [cell(result, part, metric.key) for part in result.tallies]
+        if any(row[0] == shown for row in rows.values()):
+            shown += metric.way or f" ({metric.key})"
+        rows.setdefault((metric.label, *values), [shown, *values, metric.unit, metric.averaging, metric.key])
     return [["metric", *(part or "value" for part in result.tallies), "unit", "average", "key"], *rows.values()]
 
 

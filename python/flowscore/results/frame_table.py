@@ -24,7 +24,7 @@ class _NothingToWriteError(Exception):
 def frame_table(path: Path, gate: Gate, like: Iterable[Result] = ()) -> Iterator[Callable[[Result], None]]:
     """Yields what adds a result. The columns are those of all results `like` those to come, or else of the first."""
     if stem(str(path)) != str(path):
-        raise OptionError(f"--per-frame takes the name of the CSV to write, but {path} is named as flow or an archive")
+        raise OptionError(f"`per_frame` takes the name of the CSV to write, but {path} is named as flow or an archive")
     like, writer = list(like), None
     with (
         suppress(_NothingToWriteError),

@@ -115,7 +115,7 @@ def check_has_pixels(result: Result) -> None:
     """A whole run in which no pixel was scored has no figures, and its ground truth was probably misread."""
     if result.shard is None and not any(any(tallies["pixels"]) for tallies in result.tallies.values()):
         narrowed = [
-            f"--{name.replace('_', '-')}"
+            f"`{name}`"
             for name in ("max_flow", "max_component", "exclude_invalid", "gt_unknown", *result.settings.masks)
             if getattr(result.settings, name)
         ]

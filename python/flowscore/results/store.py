@@ -64,13 +64,15 @@ class Store:
         if saved is None or bool(saved.shard) != bool(origin.shard):
             return False
         if not self._gate.overwrite and (other := _difference(saved, origin)):
-            raise ExistsError(f"{path}: this result came from {other}; use another --name or -o, or --overwrite", path)
+            raise ExistsError(
+                f"{path}: this result came from {other}; use another `name` or `output`, or `overwrite=True`", path
+            )
         return True
 
 
 def _difference(saved: Result, origin: Origin) -> str | None:
     if not _is_same_path(saved.pred, origin.pred):
-        return f"the PRED {saved.pred}"
+        return f"the predictions in {saved.pred}"
     if not _is_same_path(saved.gt, origin.gt):
         return f"the ground truth {saved.gt}"
     images = origin.settings.images or (None if origin.paired else saved.settings.images)

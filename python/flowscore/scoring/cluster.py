@@ -19,7 +19,7 @@ MIN_FRAMES = 32
 
 @contextmanager
 def connect(address: str) -> Iterator[Any]:
-    with needs_extra("dask", "--scheduler"):
+    with needs_extra("dask", "`scheduler`"):
         from distributed import Client
     try:
         client = Client(address, timeout=20, set_as_default=False)

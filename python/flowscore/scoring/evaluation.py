@@ -198,7 +198,7 @@ def score_runs(
     settings, cut = Settings.of(scoring | {"frames": frames}), shard_of(shard)
     remote = executor is not None or scheduler is not None
     if resume and output is None:
-        raise OptionError("--resume needs -o, the folder with the saved results")
+        raise OptionError("`resume` needs `output`, the folder with the saved results")
     runs, cores = find_runs([preds] if isinstance(preds, str | os.PathLike) else preds, name), thread_count(threads)
     stride = (cut[0] - 1, cut[1]) if cut else (0, 1)
     planner = Planner(Truth(gt, settings, cores), cores, stride, stamped=output is not None or cut is not None)

@@ -60,7 +60,7 @@ class Frames:
         if unknown or not chosen:
             what = f"{some(unknown)}, which the ground truth does not have in this split" if unknown else "nothing"
             raise DatasetError(
-                f"--frames lists {what}; give one frame id (such as {self.in_split[0]}) or scene on each line"
+                f"`frames` lists {what}; give one frame id (such as {self.in_split[0]}) or scene on each line"
             )
         # They are saved, so they must name no folder.
         self.settings = replace(self.settings, frames=tuple(sorted(named)))

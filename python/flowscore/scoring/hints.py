@@ -9,7 +9,7 @@ import numpy as np
 
 from flowscore import _native
 from flowscore._util.arrays import Array
-from flowscore._util.text import count
+from flowscore._util.text import argument, count
 from flowscore.metrics import aee
 from flowscore.settings import Settings
 
@@ -60,7 +60,11 @@ def explain(
             return [f"the ground truth looks wrong, not the prediction: {hint} ({sampled})"]
         if _is_plausible(best.aee, gt, size) and best.aee <= WORTH_TELLING * now and best.aee < now:
             gain = f"would give an AEE of about {best.aee:.3f} instead of {now:.3f} ({sampled})"
-            return [f"{_arguments(best, settings)} {gain}, so the prediction looks to have another convention"]
+            given = _arguments(best, settings)
+            # Programs read the flags at the start of a hint.
+            flags = " ".join(f"--{name} {value}" for name, value in given.items())
+            verdict = "so the prediction looks to have another convention"
+            return [f"{flags} {gain}, {verdict}; in Python, pass {argument(**given)}"]
     if run_aee < 0.95 * zero_aee:
         return []
     tried = ", and no change of scale, sign, order or direction of rows fits" if samples else ""
@@ -86,7 +90,7 @@ def _units(pred: Array, gt: Array, size: Array, best: Fix, settings: Settings) -
     if not fits or network_fits or values[name] > WORTH_TELLING * aee(pred, gt):
         return None
     u, v = factors[name][0] * (settings.gt_scale or 1)
-    option = f", as --gt-scale {u:.4g},{v:.4g} does," if (factors[name] == factors[name][0]).all() else ""
+    option = f", as `gt_scale=({u:.4g}, {v:.4g})` does," if (factors[name] == factors[name][0]).all() else ""
     gain = f"would give an AEE of about {values[name]:.3f}"
     return f"it seems to be in normalised units, and multiplying {name}{option} {gain}"
 
@@ -128,8 +132,11 @@ def _fitted_scales(speed: Array, true_speed: Array) -> list[float]:
     return [float(f"{scale:.3g}"), min(USUAL_SCALES, key=lambda usual: abs(math.log(scale / usual)))]
 
 
-def _arguments(fix: Fix, settings: Settings) -> str:
+def _arguments(fix: Fix, settings: Settings) -> dict[str, str | float]:
     """The options that apply `fix` on top of those given."""
     transforms, scale = [*settings.transform, *fix.transforms], (settings.scale or 1) * fix.scale
-    arguments = [f"--transform {','.join(transforms)}"] if transforms else []
-    return " ".join(arguments + ([f"--scale {scale:g}"] if scale != 1 or settings.scale else []))
+    given: dict[str, str | float] = {"transform": ",".join(transforms)} if transforms else {}
+    rounded = float(f"{scale:g}")
+    return given | (
+        {"scale": int(rounded) if rounded.is_integer() else rounded} if scale != 1 or settings.scale else {}
+    )

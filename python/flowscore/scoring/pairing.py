@@ -75,16 +75,16 @@ def _of_other_kinds(names: list[str], non_flow: set[str], by_array: bool) -> set
 
 
 def _check_pass(listing: Listing, namer: Namer, parts: dict[str, dict[str, str]]) -> None:
-    option = "--images" if namer.dataset.renderings else "--sintel-pass"
+    option = "images" if namer.dataset.renderings else "sintel_pass"
     if "" in parts and (folder := namer.pass_of(listing.context, min(parts[""].values())).folder):
         raise PairingError(
             f"{listing.path}: the name {folder} may mean a pass or a checkpoint; say which images the predictions "
-            f"are of, with {option} clean or {option} final"
+            f"are of, with `{option}='clean'` or `{option}='final'`"
         )
     for name in listing.names if namer.part and not parts else ():
         if (other := namer.pass_of(listing.context, name)).name not in ("", namer.part):
             raise PairingError(
-                f"{listing.path}: {option} is {namer.part}, but the folder {other.folder} says that these are "
+                f"{listing.path}: `{option}` is {namer.part}, but the folder {other.folder} says that these are "
                 f"predictions for {other.name}; if it names a checkpoint, rename it"
             )
 
@@ -92,7 +92,7 @@ def _check_pass(listing: Listing, namer: Namer, parts: dict[str, dict[str, str]]
 def check_not_shifted(listing: Listing, pairing: Pairing, part: str, wanted: list[str]) -> None:
     predicted = pairing.parts[part]
     if len(predicted) < len(wanted) and pairing.unwanted and (found := shifted(wanted, predicted, pairing.unwanted)):
-        advice = f"{found[1]} has no prediction; if the numbers are right, list the frames to score with --frames"
+        advice = f"{found[1]} has no prediction; if the numbers are right, list the frames to score with `frames`"
         _check_numbering(listing, pairing.unwanted[found[0]], advice)
 
 
@@ -102,20 +102,20 @@ def _check_numbering(listing: Listing, name: str, numbering: str | None) -> None
 
 
 def _several_runs(listing: Listing, first: str, second: str) -> PairingError:
-    advice = "name the folder of one, or give each folder as a PRED of its own"
+    advice = "name the folder of one, or give each folder as a run of its own"
     return PairingError(f"{listing.path}: this holds more than one run, as in {first} and {second}; {advice}")
 
 
 def _repeated(listing: Listing, frame: str, first: str, second: str) -> PairingError:
     if first == second:
         return PairingError(f"{listing.path}: the archive holds {first} more than once; make it again")
-    advice = "remove one, or pick one kind with --pattern, as in --pattern '{frame}.flo'"
+    advice = "remove one, or pick one kind with `pattern`, as in `pattern='{frame}.flo'`"
     return PairingError(f"{listing.path}: frame {frame} has two predictions, {first} and {second}; {advice}")
 
 
 def nothing_paired(listing: Listing, pairing: Pairing, example: str, proposal: str = "") -> PairingError:
     found = f"found {some(listing.names, 3)}" if listing.names else "found no flow file"
-    advice = _ignored(pairing) + (proposal or "; --pattern describes other names" * bool(listing.names))
+    advice = _ignored(pairing) + (proposal or "; `pattern` describes other names" * bool(listing.names))
     return PairingError(f"{listing.path}: no predictions: looked for names like {example} and {found}{advice}")
 
 
@@ -131,7 +131,7 @@ def check_complete(
         which = f"{len(missing)} of {count(len(wanted), f'{part} frame'.strip())}: {some(missing)}{_ignored(pairing)}"
         doubt = f" ({mix_up})" if mix_up and missing == wanted[-len(missing) :] else ""
         raise PairingError(
-            f"{listing.path}: no prediction for {which}{doubt}{proposal() or '; --partial scores the rest'}"
+            f"{listing.path}: no prediction for {which}{doubt}{proposal() or '; `partial=True` scores the rest'}"
         )
 
 

@@ -97,7 +97,7 @@ class Planner:
         if truth.dataset.renderings:
             (rendering, names), *others = pairing.parts.items()
             if others:
-                advice = "pick one with --images, or give each folder as a PRED of its own"
+                advice = "pick one with `images`, or give each folder as a run of its own"
                 raise PairingError(f"{run.path}: this holds predictions for the clean and the final images; {advice}")
             settings = replace(settings, images=truth.dataset.renderings.get(rendering))
             pairing = pairing._replace(parts={"": names})
@@ -128,12 +128,12 @@ class Planner:
         """Names the PNG encodings that neither the user nor the benchmark has settled."""
         settings, notes = self.truth.settings, []
         if not settings.gt_decoding.encoding and self._truth_has_png:
-            notes.append("ground-truth PNGs were read with the kitti encoding; --gt-encoding names another")
+            notes.append("ground-truth PNGs were read with the kitti encoding; `gt_encoding` names another")
         if (
             not settings.pred_encoding
             and extension(self.truth.dataset.layout) != "png"
             and "png" in map(extension, names)
         ):
             assumed = settings.pred_decoding.encoding or "kitti"
-            notes.append(f"predicted PNGs were read with the {assumed} encoding; --pred-encoding names another")
+            notes.append(f"predicted PNGs were read with the {assumed} encoding; `pred_encoding` names another")
         return notes

@@ -1,10 +1,10 @@
 """When pairing fails: options under which every frame was seen to have a prediction. None is applied unasked."""
 
 import re
-import shlex
 from collections.abc import Iterator
 from contextlib import suppress
 
+from flowscore._util.text import argument
 from flowscore.datasets.inference import fitting, layouts
 from flowscore.datasets.layout import Found
 from flowscore.datasets.naming import Namer
@@ -19,11 +19,11 @@ MOST = 3
 def advice(truth: Truth, listing: Listing, threads: int) -> str:
     """The end of an error's message; nothing if no pattern fits."""
     for found, ids in _layouts(truth, any("/" in name for name in listing.names), threads):
-        first = "" if found is truth.found or not found.pattern else f"--gt-pattern {shlex.quote(found.pattern.text)} "
+        first = {} if found is truth.found or not found.pattern else {"gt_pattern": found.pattern.text}
         example = found.files[ids[0]].removeprefix(found.root)
         if patterns := dict(_patterns(truth, found, ids, listing)):
             offers = [
-                f"{first}--pattern {shlex.quote(text)} (which pairs {example} with {name})"
+                f"{argument(**first, pattern=text)} (which pairs {example} with {name})"
                 for text, name in patterns.items()
             ]
             return f"; every frame has one under {', or under '.join(offers[:MOST])}"

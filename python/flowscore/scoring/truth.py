@@ -66,9 +66,9 @@ class Truth(Frames):
                 regions[name] = Masks("region", column, dataset.mask_channels.get(name, 3))
         self.scheme = scheme_of(dataset, settings, regions, len(self.flows) > 1)
         self.masks = [regions[name] for name in self.scheme.masks]
-        self.masks += [Masks(kind, self._required(f"--{kind}", one, True)) for kind, one in settings.masks.items()]
+        self.masks += [Masks(kind, self._required(f"`{kind}`", one, True)) for kind, one in settings.masks.items()]
         if dataset.invalid_on_request and settings.exclude_invalid:
-            self.masks.append(Masks("invalid", self._required("--exclude-invalid", dataset.invalid_on_request, False)))
+            self.masks.append(Masks("invalid", self._required("`exclude_invalid`", dataset.invalid_on_request, False)))
 
     def folders(self) -> set[str]:
         return truth_folders(self.tree, self.found, self.settings)
@@ -86,7 +86,7 @@ class Truth(Frames):
             if same:
                 place = f"{archive}/{member}" if archive else member
                 raise PairingError(
-                    f"{place}: this is the ground truth itself; name the predictions' own folder as PRED"
+                    f"{place}: this is the ground truth itself; name the predictions' own folder as `pred`"
                 )
 
     def members(self) -> Iterable[str]:
@@ -142,12 +142,12 @@ def _in_split(tree: Tree, found: Found) -> list[str]:
         selected = sorted(dataset.select(owned))
     except DatasetError as error:
         raise DatasetError(f"{tree.path}: {error}") from error
-    others = f"; see --split ({', '.join(dataset.splits)})" if len(dataset.splits) > 1 + len(dataset.held_out) else ""
+    others = f"; see `split` ({', '.join(dataset.splits)})" if len(dataset.splits) > 1 + len(dataset.held_out) else ""
     if not selected:
         there = count(len(owned), f"{dataset.title} frame")
         raise DatasetError(f"{tree.path}: of the {there} here, none is in the split {dataset.split}{others}")
     for kept, available, where, advice in (
-        (owned, on_disk, dataset.title, "; --dataset generic scores every file"),
+        (owned, on_disk, dataset.title, "; `dataset='generic'` scores every file"),
         (selected, owned, f"the split {dataset.split}", others),
     ):
         if len(kept) < len(available) and not (kept is selected and dataset.split.startswith("val-")):

@@ -145,7 +145,7 @@ def _check_file(
     tree: Tree, source: _native.Source, dataset: Dataset, rules: Submission, name: str, frame: str
 ) -> _Checked:
     try:
-        facts = source.describe(tree.root + name, Decoding("upload", dataset.encoding, "--pred-encoding {}", "none"), 1)
+        facts = source.describe(tree.root + name, Decoding("upload", dataset.encoding, "pred_encoding", "none"), 1)
     except MissingExtraError:
         raise
     except FlowscoreError as error:

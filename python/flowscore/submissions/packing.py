@@ -58,7 +58,7 @@ def pack(
     output, cores = os.path.normpath(output), thread_count(threads)
     if rules.bundler and stem(output) != output:
         raise OptionError(
-            f"only {benchmark.title}'s own program can make its upload, so -o must name a folder for it, not {output}"
+            f"only {benchmark.title}'s own program can make its upload, so `output` must name a folder, not {output}"
         )
     encoding = cast(Encoding, benchmark.encoding)
     pred_encoding = pred_encoding or encoding
@@ -76,7 +76,7 @@ def pack(
             flagged = rules.fills and (holes == "fill" or (holes is None and file.format == "png"))
             if faults := "; ".join(frame_faults(frame, (width, height), int(known), flagged, rules)):
                 fillable = rules.fills and not flagged and 0 < int(known) < width * height
-                raise InputError(f"{path}: {faults}{' (--holes fill leaves them to the server)' * fillable}")
+                raise InputError(f"{path}: {faults}" + " (`holes='fill'` leaves them to the server)" * fillable)
             target = os.path.join(scratch, path)
             if rules.fills and (file.format, pred_encoding) == ("png", "kitti"):
                 inside.make_folder(os.path.dirname(target))
@@ -84,7 +84,7 @@ def pack(
                 return 0
             return write_through(inside, target, file.flow, encoding=encoding, clamp=clamp, threads=file.threads)
 
-        decoding = Decoding("prediction", pred_encoding, "--pred-encoding {}", None, pred_array, "--pred-array {}")
+        decoding = Decoding("prediction", pred_encoding, "pred_encoding", None, pred_array, "pred_array")
         clamped, errors = transcode(tree, places, save, decoding, cores, progress)
         if problems := [str(error).replace(scratch + os.sep, "") for error in errors]:
             raise InputError(f"{tree.path}: nothing was packed: {some(problems, 3)}")

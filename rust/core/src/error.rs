@@ -22,7 +22,7 @@ pub enum Fault {
     /// The prediction has no value at pixels that are scored.
     #[error(
         "{count} scored pixel(s) are NaN, infinite or unknown, the first at x={x}, y={y}; \
-         --holes fill fills them as the KITTI devkit does"
+         `holes='fill'` fills them as the KITTI devkit does"
     )]
     Holes { count: u64, x: usize, y: usize },
     /// Code of the caller's that the core called has failed. That says nothing about the file.

@@ -114,13 +114,13 @@ def _check_alike(pair: Pair, metric: Metric) -> None:
         return
     if base.frames != other.frames:
         odd = sorted(set(base.frames) ^ set(other.frames))
-        cause = f"only one of them has {some(odd, 3)}; score both with the same --frames"
+        cause = f"only one of them has {some(odd, 3)}; score both with the same `frames`"
     elif ours.rule != theirs.rule:
-        cause = f"their rules are {ours.rule} and {theirs.rule}; score both with the same --rule"
+        cause = f"their rules are {ours.rule} and {theirs.rule}; score both with the same `rule`"
     elif ours.averaging != theirs.averaging:
-        cause = f"they average {metric.key} differently; score both with the same --averaging"
+        cause = f"they average {metric.key} differently; score both with the same `averaging`"
     elif ours.frames != theirs.frames:
-        cause = "their ground truth differs, or the pixels that masks or --max-flow left of it"
+        cause = "their ground truth differs, or the pixels that masks or `max_flow` left of it"
     else:
         cause = f"the masks behind {metric.key} differ"
     raise MismatchError(f"{base.name} and {other.name} cannot be compared on {base.subset.label}: {cause}")
@@ -198,7 +198,7 @@ def _notes(differences: Sequence[Difference]) -> list[str]:
     if few := [one for one in tested if one.too_few]:
         most = max(few, key=lambda one: one.units)
         notes.append(
-            f"With {count(most.units, most.unit)}, no difference can pass {len(tested)} tests; --metrics picks fewer."
+            f"With {count(most.units, most.unit)}, no difference can pass {len(tested)} tests; test fewer metrics."
         )
     notes.append("The test does not cover training noise: the same method, trained again, may differ by as much.")
     return notes

@@ -1,12 +1,10 @@
 """What the page shows of each set of results that were scored alike."""
 
-import fnmatch
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from flowscore._util.text import some
-from flowscore.errors import OptionError
 from flowscore.reporting.columns import Column
 from flowscore.reporting.comparison.comparing import compare_pairs
 from flowscore.reporting.comparison.differences import Comparison
@@ -62,10 +60,7 @@ def sections(grid: Grid, worst: int, globs: Sequence[str]) -> list[Section]:
     for entry in sorted(grid.entries, key=lambda entry: entry.subset.order()):
         alike.setdefault((entry.subset, entry.basis()), []).append(entry)
     subsets, colours, painter = [subset for subset, _ in alike], dict[str, str](), Painter()
-    names = {entry.name for entry in grid.entries}
-    for glob in globs:
-        if not any(len(fnmatch.filter(steps, glob)) == len(steps) for steps in sweeps.find(names, [glob]).values()):
-            raise OptionError(f"sweep {glob!r} fits no three names that differ only in numbers: {some(sorted(names))}")
+    sweeps.check({entry.name for entry in grid.entries}, globs)
     parts = [
         _section(_title(entries, subsets.count(subset) > 1), entries, grid.columns, globs, colours)
         for (subset, _), entries in alike.items()

@@ -2,7 +2,10 @@
 
 import fnmatch
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
+
+from flowscore._util.text import some
+from flowscore.errors import OptionError
 
 FEWEST_CHECKPOINTS = 3
 _NUMBER = re.compile(r"[0-9]{1,18}(?:\.[0-9]+)?")
@@ -30,6 +33,16 @@ def find(names: Iterable[str], globs: Sequence[str] = ()) -> dict[str, dict[str,
     return {
         pattern: steps
         for pattern, steps in sweeps.items()
-        if len(steps) >= FEWEST_CHECKPOINTS
-        and (_TRAINING.search(pattern) or any(len(fnmatch.filter(steps, glob)) == len(steps) for glob in globs))
+        if len(steps) >= FEWEST_CHECKPOINTS and (_TRAINING.search(pattern) or any(_fits(steps, one) for one in globs))
     }
+
+
+def check(names: Collection[str], globs: Sequence[str]) -> None:
+    """Refuses a glob that names no sweep."""
+    for glob in globs:
+        if not any(_fits(steps, glob) for steps in find(names, [glob]).values()):
+            raise OptionError(f"sweep {glob!r} fits no three names that differ only in numbers: {some(sorted(names))}")
+
+
+def _fits(names: Collection[str], glob: str) -> bool:
+    return len(fnmatch.filter(names, glob)) == len(names)

@@ -223,7 +223,7 @@ def _cells(
     for entry in entries:
         if entry.subset == subset and (value := entry.value(metric.key)) is not None:
             if entry.name in cells:
-                advice = "leave one out, or score it with another --name"
+                advice = "leave one out, or score it with another `name`"
                 raise MismatchError(f"two different results on {subset.label} are named {entry.name}; {advice}")
             figure = metric.format(value) if digits is None else f"{value:.{digits}f}"
             cells[entry.name] = Cell(value, figure, entry.seen, entry.basis(metric), entry.official, entry.partial)

@@ -66,7 +66,7 @@ impl Adjust {
             return Ok(());
         }
         let ratio = [found.width as f64 / wanted.width as f64, found.height as f64 / wanted.height as f64];
-        let resize = "--resize rescales it, u by the width and v by the height";
+        let resize = "`resize=True` rescales it, u by the width and v by the height";
         let round = |found: usize, wanted: usize| found == wanted || found.is_multiple_of(4);
         let advice = if (found.height, found.width) == (wanted.width, wanted.height) {
             format!(
@@ -78,7 +78,7 @@ impl Adjust {
             && round(found.height, wanted.height)
             && ratio[0] * ratio[1] < 4.0
         {
-            "it looks padded; --unpad center, end or kitti crops it".into()
+            "it looks padded; `unpad` crops it, and takes center, end or kitti".into()
         } else {
             let cause = if is_scaled(found, wanted) {
                 resize

@@ -137,7 +137,7 @@ fn offer(entries: &[Entry], decoding: &Decoding) -> String {
     listed.sort_by_key(|entry| (!entry.may_be_flow(), entry.rank() < 2));
     let shown = listed.iter().take(12).map(|entry| format!("{} {}", entry.name, crate::layout::tuple(&entry.shape)));
     let more = if listed.len() > 12 { format!(" and {} more", listed.len() - 12) } else { String::new() };
-    let [one, two] = ["NAME", "U,V"].map(|value| decoding.array_option.replace("{}", value));
+    let [one, two] = ["NAME", "U,V"].map(|value| format!("`{}='{value}'`", decoding.array_option));
     format!("it holds {}{more}; pass {one}, or {two} for two planes", shown.collect::<Vec<_>>().join(", "))
 }
 

@@ -60,8 +60,8 @@ pub fn read(blob: Blob, _: &[u8], options: &ReadOptions, admit: Admit) -> Result
     let beside: Vec<&str> = dataset.beside.iter().map(String::as_str).collect();
     ensure!(
         decoding.role == Role::Prediction || matches!(validity::choose(&beside, decoding, |_| true), Ok(None)),
-        "a .flo5 marks unknown flow with NaN, but this one seems to have a mask among {beside:?}; pass --valid NAME \
-         to apply it, or --valid none to apply no mask (valid= in Python)"
+        "a .flo5 marks unknown flow with NaN, but this one seems to have a mask among {beside:?}; pass `valid='NAME'` \
+         to apply it, or `valid='none'` to apply no mask"
     );
     let [height, width, 2] = dataset.shape[..] else {
         return Err(Error::format(format!("the dataset has shape {}, but flow is (H, W, 2)", tuple(&dataset.shape))));

@@ -106,13 +106,13 @@ pub struct Decoding {
     pub role: Role,
     /// Without one, a PNG is taken for KITTI's unless something speaks for another.
     pub encoding: Option<png::Encoding>,
-    /// How the caller names an encoding, with `{}` in its place.
+    /// The caller's argument for that, which messages name.
     pub option: String,
     /// The array in a container that marks the known pixels, or [`validity::NONE`]. By default its name tells.
     pub valid: Option<String>,
     /// The array in a container that holds the flow, or two planes with a comma between them.
     pub array: Option<String>,
-    /// How the caller names that, like `option`.
+    /// The caller's argument for that.
     pub array_option: String,
 }
 

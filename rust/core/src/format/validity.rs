@@ -67,7 +67,7 @@ pub fn choose<'a>(
         ([(name, _), ..], _) | ([], [name, ..]) => name,
     };
     Err(Error::format(format!(
-        "the array {name:?} may mark the valid pixels; pass --valid {name} if it does, or --valid {NONE} to apply no \
-         mask (valid= in Python)"
+        "the array {name:?} may mark the valid pixels; pass `valid='{name}'` if it does, or `valid='{NONE}'` to apply no \
+         mask"
     )))
 }

@@ -44,7 +44,7 @@ impl Encoding {
 
 impl Decoding {
     fn naming(&self, encoding: &str) -> String {
-        self.option.replace("{}", encoding)
+        format!("`{}='{encoding}'`", self.option)
     }
 
     /// The encoding that was named. Otherwise KITTI's, unless the file's size or folder is that of another dataset.
@@ -148,7 +148,7 @@ pub fn write(out: &mut dyn Write, flow: &View, options: WriteOptions) -> Result<
     ensure!(
         beyond == 0 || options.clamp,
         "{beyond} pixel(s) move further than this PNG encoding can hold (u ±{u:.0}, v ±{v:.0}); \
-         write .flo, or ask for clamping with --clamp (clamp=True)"
+         write .flo, or ask for clamping with `clamp=True`"
     );
     encode::write::<6>(out, &rgb, size, threads)?;
     Ok(beyond)
