@@ -5,34 +5,43 @@ use super::{
     band::{Band, Bits, Rule, Stages, Work, measure, specialised},
     compare::{BAD, Sums},
     lanes::{BLOCKS, Counter, LANES, LaneSum, Total, mark, splat},
-    region::add_regions,
+    region::{Region, add_regions},
     simd::{Real, level},
     stage::{Strip, Vector, load},
+    wauc::weight,
 };
-use crate::layout::{BAND, STRIP, strips};
+use crate::layout::{STRIP, strips};
 use fearless_simd::{dispatch, prelude::*};
 
+/// Room for one strip's values, on whole cache lines.
+#[repr(align(64))]
+pub struct Scratch<T>(pub [T; STRIP]);
+
+impl<T: Real> Default for Scratch<T> {
+    fn default() -> Self {
+        Self([T::zeroed(); STRIP])
+    }
+}
+
 /// What to find out besides the [`Sums`].
-pub struct Breakdown<'a, T> {
+pub struct Breakdown<'a, 'out, T> {
     /// Each pixel's error: NaN at holes, and 0 where it is not scored. If it holds only one strip, it is mere scratch.
-    pub errors: &'a mut [T],
+    pub errors: &'out mut [T],
     /// The regions to sum the error in, and their sums.
-    pub regions: Vec<(&'a Bits, Total)>,
-    /// The inliers, and the pixels with an error of at most 1.
-    pub marks: Option<Box<[Bits; 2]>>,
+    pub regions: Vec<(&'a Region, Total)>,
+    /// The same for 10,100 times each pixel's share of the WAUC.
+    pub wauc: Vec<(&'a Region, Total)>,
+    /// The inliers. All are set to begin with.
+    pub inliers: Option<&'out mut Bits>,
     /// Limits, each with the pixels whose error is at most that. All are set to begin with.
     pub within: Vec<(T, Bits)>,
 }
 
-impl<T: Real> Breakdown<'_, T> {
-    pub fn new_marks() -> Box<[Bits; 2]> {
-        Box::new([[u16::MAX; BAND / LANES]; 2])
-    }
-
+impl<T: Real> Breakdown<'_, '_, T> {
     /// The sums lack `pixels`, which is the same for every prediction.
     pub fn compare<const N: usize>(&mut self, band: &Band<N>, truth: &TruthBand) -> Sums {
         let band = Band { valid: Some(&truth.scored), pixels: band.pixels.clone(), ..*band };
-        band.by_rows(|band| match self.marks.is_some() {
+        band.by_rows(|band| match self.inliers.is_some() {
             true => dispatch!(level(), simd => self.run::<_, N, true>(simd, band, truth)),
             false => dispatch!(level(), simd => self.run::<_, N, false>(simd, band, truth)),
         })
@@ -44,6 +53,7 @@ impl<T: Real> Breakdown<'_, T> {
     fn run<S: Simd, const N: usize, const MARK: bool>(&mut self, simd: S, band: &Band<N>, truth: &TruthBand) -> Sums {
         let (mut stages, mut total) = (Stages::<T, N>::new(), Total::default());
         let (mut good, mut seen) = ([Counter::<S, T>::new(simd); 4], [0; 2]);
+        let mut weights = Scratch::<T>::default();
         // Beside ground truth near the limit for known flow, a hole just beyond it has a small error.
         let (ordinary, kept) = (truth.sums[2] < 1e8, self.errors.len() > STRIP);
         let truths = truth.bounds.values().as_chunks().0.iter().zip(truth.scored.as_chunks::<BLOCKS>().0);
@@ -54,10 +64,15 @@ impl<T: Real> Breakdown<'_, T> {
                 continue;
             }
             let work = stages.work(band, index, &pixels);
-            let (mut sum, mut top) =
-                specialised!(work of any rule => strip::<S, T, N, false>(simd, &work, bounds, errors));
+            let (mut sum, mut weighed, mut top) = match self.wauc.is_empty() {
+                true => specialised!(work of any rule => strip::<S, T, N, false>(simd, &work, bounds, errors, None)),
+                false => specialised!(work of any rule => {
+                    strip::<S, T, N, false>(simd, &work, bounds, errors, Some(&mut weights.0))
+                }),
+            };
             if !(ordinary && sum.is_ordinary()) {
-                (sum, top) = (strip::<S, T, N, true>(simd, &work, bounds, errors).0, splat(simd, f64::NAN));
+                (sum, weighed, _) = strip::<S, T, N, true>(simd, &work, bounds, errors, Some(&mut weights.0));
+                top = splat(simd, f64::NAN);
             }
             let vectors = (0..STRIP).step_by(LaneSum::<S, T>::WIDTH).map(
                 #[inline(always)]
@@ -71,9 +86,8 @@ impl<T: Real> Breakdown<'_, T> {
                         for (count, limit) in good[1..].iter_mut().zip(BAD) {
                             count.add(error.simd_le(T::from(limit)));
                         }
-                        if let Some(marks) = self.marks.as_mut().filter(|_| MARK) {
-                            mark::<S, T>(&mut marks[0].as_chunks_mut().0[index], at, inlier);
-                            mark::<S, T>(&mut marks[1].as_chunks_mut().0[index], at, error.simd_le(T::from(BAD[0])));
+                        if let Some(inliers) = self.inliers.as_mut().filter(|_| MARK) {
+                            mark::<S, T>(&mut inliers.as_chunks_mut().0[index], at, inlier);
                         }
                     }
                 };
@@ -86,11 +100,8 @@ impl<T: Real> Breakdown<'_, T> {
                 }
                 seen = [seen[0] + STRIP as u64, seen[1] + STRIP as u64];
             } else if !top.simd_le(T::from(BAD[0])).all_true() {
-                for (at, error) in vectors.clone() {
+                for (_, error) in vectors.clone() {
                     good[1].add(error.simd_le(T::from(BAD[0])));
-                    if let Some(marks) = self.marks.as_mut().filter(|_| MARK) {
-                        mark::<S, T>(&mut marks[1].as_chunks_mut().0[index], at, error.simd_le(T::from(BAD[0])));
-                    }
                 }
                 seen[0] += STRIP as u64;
             }
@@ -104,22 +115,24 @@ impl<T: Real> Breakdown<'_, T> {
             }
             total.add(&sum);
             add_regions(simd, errors, &sum, index, &mut self.regions);
+            add_regions(simd, &weights.0, &weighed, index, &mut self.wauc);
         }
         let bad = [seen[0] - good[1].total(), seen[1] - good[2].total(), seen[1] - good[3].total()];
         Sums { pixels: 0, error: total.value(), outliers: seen[1] - good[0].total(), bad }
     }
 }
 
-/// Fills `errors`, and returns their sum and their maximum.
+/// Fills `errors` and `weights`, and returns the sum of each and the largest error.
 #[inline(always)]
 fn strip<S: Simd, T: Real, const N: usize, const CHECKED: bool>(
     simd: S,
     work: &Work<T, N>,
     bounds: &[T; STRIP],
     errors: &mut [T; STRIP],
-) -> (LaneSum<S, T>, Vector<S, T>) {
+    mut weights: Option<&mut [T; STRIP]>,
+) -> (LaneSum<S, T>, LaneSum<S, T>, Vector<S, T>) {
     let (width, zero): (_, Vector<S, T>) = (LaneSum::<S, T>::WIDTH, splat(simd, 0.0));
-    let (mut sum, mut top) = (LaneSum::new(simd), zero);
+    let (mut sum, mut weighed, mut top) = (LaneSum::new(simd), LaneSum::new(simd), zero);
     for block in 0..BLOCKS {
         for part in 0..LaneSum::<S, T>::PARTS {
             let at = block * LANES + part * width;
@@ -131,7 +144,12 @@ fn strip<S: Simd, T: Real, const N: usize, const CHECKED: bool>(
             sum.add(part, error);
             top = top.max(square);
             error.store_slice(&mut errors[at..at + width]);
+            if let Some(weights) = &mut weights {
+                let weight = weight::<S, T>(simd, error);
+                weighed.add(part, weight);
+                weight.store_slice(&mut weights[at..at + width]);
+            }
         }
     }
-    (sum, top.sqrt())
+    (sum, weighed, top.sqrt())
 }

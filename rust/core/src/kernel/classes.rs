@@ -2,14 +2,14 @@
 
 use super::{
     Bits,
-    lanes::{BLOCKS, LANES, LaneSum, mark},
-    leaving::leaving,
+    lanes::{BLOCKS, LANES, LaneSum, mark, splat},
+    leaving::mark_leaving,
     simd::level,
     stage::{Stage, Strip, Vector, prefetch},
     vectorised,
 };
 use crate::{
-    layout::{BAND, STRIP, UNKNOWN_BEYOND, View, strips},
+    layout::{BAND, STRIP, Size, UNKNOWN_BEYOND, View, strips},
     parallel::pool,
 };
 use fearless_simd::{dispatch, prelude::*};
@@ -21,26 +21,30 @@ const REACH: usize = 3;
 const SMOOTH: f32 = 1f32.next_up();
 const FAST: f32 = 1600f32.next_down();
 
-/// One band's pixels of each class. They may overlap.
-#[derive(Clone, Copy)]
+/// A frame's pixels of each class. They may overlap.
 pub struct Classes {
-    pub leaving: Bits,
-    pub boundary: Bits,
-    pub fast: Bits,
+    leaving: Plane,
+    boundary: Plane,
+    fast: Plane,
 }
 
 impl Classes {
-    /// For each band. Pixels that are not `valid` are unknown, whatever they hold, and so make no edge.
-    pub fn of(gt: &View, valid: Option<&[Bits]>, threads: usize) -> Vec<Self> {
+    /// Pixels that are not `valid` are unknown, whatever they hold, and so make no edge.
+    pub fn of(gt: &View, valid: Option<&[Bits]>, threads: usize) -> Self {
         let (size, row) = (gt.grid.size, gt.grid.size.width as isize);
-        let bands = pool::map(threads, size.bands(), |pixels| {
-            (dispatch!(level(), simd => compare(simd, gt, &pixels)), leaving(gt, &pixels))
+        let mut planes = [(); 5].map(|()| Plane::filled(size, 0));
+        let mut parts = planes.each_mut().map(|plane| bytemuck::cast_slice_mut::<_, Bits>(&mut plane.0).iter_mut());
+        let bands = size.bands().map(|pixels| (pixels, parts.each_mut().map(|part| part.next().expect("it has one"))));
+        pool::map(threads, bands, |(pixels, [known, right, below, fast, leaving])| {
+            dispatch!(level(), simd => compare(simd, gt, &pixels, [known, right, below, fast]));
+            mark_leaving(gt, &pixels, leaving);
         });
-        let [mut known, mut right, mut below] = [0, 1, 2].map(|kind| Plane::of(bands.iter().map(|band| &band.0[kind])));
+        let [mut known, mut right, mut below, fast, leaving] = planes;
         if let Some(valid) = valid {
-            known.keep(&Plane::of(valid.iter()), 0);
+            let known = bytemuck::cast_slice_mut::<_, u16>(&mut known.0);
+            known.iter_mut().zip(valid.as_flattened()).for_each(|(known, valid)| *known &= valid);
         }
-        let mut has_right = Plane(vec![u64::MAX; known.0.len()]);
+        let mut has_right = Plane::filled(size, u64::MAX);
         (size.width - 1..size.pixels()).step_by(size.width).for_each(|at| has_right.0[at / 64] ^= 1 << (at % 64));
         right.keep(&has_right, 0).keep(&known, 0).keep(&known, 1);
         below.keep(&known, 0).keep(&known, row);
@@ -55,55 +59,59 @@ impl Classes {
         for rows in 1..=REACH as isize {
             near.add(&before, rows * row).add(&before, -rows * row);
         }
-        let boundaries = bytemuck::cast_slice::<_, Bits>(&near.0).iter().zip(&bands);
-        boundaries.map(|(&boundary, &([.., fast], leaving))| Self { leaving, boundary, fast }).collect()
+        Self { leaving, boundary: near, fast }
+    }
+
+    /// The pixels of the band `pixels` that leave, that are near a boundary, and that are fast.
+    pub fn of_band(&self, pixels: &Range<usize>) -> [&Bits; 3] {
+        [&self.leaving, &self.boundary, &self.fast].map(|plane| &bytemuck::cast_slice(&plane.0)[pixels.start / BAND])
     }
 }
 
-/// One bit for each pixel of a frame.
+/// One bit for each pixel of a frame, in whole bands.
 #[derive(Clone)]
 struct Plane(Vec<u64>);
 
 impl Plane {
-    fn of<'a>(bands: impl ExactSizeIterator<Item = &'a Bits>) -> Self {
-        let mut words = vec![0; bands.len() * BAND / 64];
-        bytemuck::cast_slice_mut::<_, Bits>(&mut words).iter_mut().zip(bands).for_each(|(out, bits)| *out = *bits);
-        Self(words)
+    fn filled(size: Size, word: u64) -> Self {
+        Self(vec![word; size.bands().len() * BAND / 64])
     }
 
     /// Keeps the pixels for which `other` has the one `ahead` further on.
     fn keep(&mut self, other: &Self, ahead: isize) -> &mut Self {
-        self.join(other, ahead, |own, other| own & other)
+        vectorised!(join(&mut self.0, &other.0, ahead, |own, other| own & other));
+        self
     }
 
     /// Adds those pixels.
     fn add(&mut self, other: &Self, ahead: isize) -> &mut Self {
-        self.join(other, ahead, |own, other| own | other)
-    }
-
-    fn join(&mut self, other: &Self, ahead: isize, join: impl Fn(u64, u64) -> u64) -> &mut Self {
-        let (words, bits, len) = (ahead.div_euclid(64), ahead.rem_euclid(64) as u32, self.0.len() as isize);
-        let shifted = |low: u64, high: u64| low >> bits | high << 1 << (63 - bits);
-        let inner = (-words).clamp(0, len)..(len - 1 - words).clamp(0, len);
-        let word = |at: isize| other.0.get(at as usize).copied().unwrap_or(0);
-        for at in (0..inner.start).chain(inner.end.max(inner.start)..len) {
-            self.0[at as usize] = join(self.0[at as usize], shifted(word(at + words), word(at + words + 1)));
-        }
-        if !inner.is_empty() {
-            let (own, other) =
-                (&mut self.0[inner.start as usize..inner.end as usize], &other.0[(inner.start + words) as usize..]);
-            vectorised!(for ((own, low), high) in own.iter_mut().zip(other).zip(&other[1..]) {
-                *own = join(*own, shifted(*low, *high));
-            });
-        }
+        vectorised!(join(&mut self.0, &other.0, ahead, |own, other| own | other));
         self
     }
 }
 
-/// The pixels that are known, that differ from the next one, that differ from the one below, and that are fast.
+/// A function of its own, since the loop does not vectorise where a closure holds the shift by reference.
 #[inline(always)]
-fn compare<S: Simd>(simd: S, gt: &View, pixels: &Range<usize>) -> [Bits; 4] {
-    let (mut found, size) = ([[0; BAND / LANES]; 4], gt.grid.size);
+fn join(own: &mut [u64], other: &[u64], ahead: isize, join: impl Fn(u64, u64) -> u64) {
+    let (words, bits, len) = (ahead.div_euclid(64), ahead.rem_euclid(64) as u32, own.len() as isize);
+    let shifted = |low: u64, high: u64| low >> bits | high << 1 << (63 - bits);
+    let inner = (-words).clamp(0, len)..(len - 1 - words).clamp(0, len);
+    let word = |at: isize| other.get(at as usize).copied().unwrap_or(0);
+    for at in (0..inner.start).chain(inner.end.max(inner.start)..len) {
+        own[at as usize] = join(own[at as usize], shifted(word(at + words), word(at + words + 1)));
+    }
+    if !inner.is_empty() {
+        let other = &other[(inner.start + words) as usize..];
+        for ((own, low), high) in own[inner.start as usize..inner.end as usize].iter_mut().zip(other).zip(&other[1..]) {
+            *own = join(*own, shifted(*low, *high));
+        }
+    }
+}
+
+/// Marks the pixels that are known, that differ from the next one, that differ from the one below, and that are fast.
+#[inline(always)]
+fn compare<S: Simd>(simd: S, gt: &View, pixels: &Range<usize>, mut found: [&mut Bits; 4]) {
+    let size = gt.grid.size;
     let mut stages: [Stage<f32>; 3] = Default::default();
     for (index, strip) in strips(pixels).enumerate() {
         let moved = |ahead: usize| (strip.start + ahead).min(size.pixels())..(strip.end + ahead).min(size.pixels());
@@ -119,21 +127,32 @@ fn compare<S: Simd>(simd: S, gt: &View, pixels: &Range<usize>) -> [Bits; 4] {
             strips => compare_strip(simd, strips, bits),
         }
     }
-    found
 }
 
 #[inline(always)]
 fn compare_strip<S: Simd>(simd: S, [own, right, below]: [Strip<f32>; 3], found: [&mut [u16; BLOCKS]; 4]) {
     let [known, beside, above, fast] = found;
+    let mut total: Vector<S, f32> = splat(simd, 0.0);
+    let mut top = total;
     for at in (0..STRIP).step_by(LaneSum::<S, f32>::WIDTH) {
         prefetch(below, at / LANES * LANES);
         let (u, v): (Vector<S, f32>, _) = own.load(simd, at);
-        mark::<S, f32>(known, at, u.abs().simd_le(UNKNOWN_BEYOND) & v.abs().simd_le(UNKNOWN_BEYOND));
-        mark::<S, f32>(fast, at, (u * u + v * v).simd_ge(FAST));
+        let square = u * u + v * v;
+        (total, top) = (total + square, top.max(square));
         for (bits, other) in [(&mut *beside, right), (&mut *above, below)] {
             let (other_u, other_v) = other.load(simd, at);
             let (du, dv) = (u - other_u, v - other_v);
             mark::<S, f32>(bits, at, (du * du + dv * dv).simd_gt(SMOOTH));
         }
+    }
+    // Most strips are slow and known throughout. A NaN would have reached the total.
+    if (top.simd_lt(FAST) & total.simd_lt(f32::INFINITY)).all_true() {
+        *known = [u16::MAX; BLOCKS];
+        return;
+    }
+    for at in (0..STRIP).step_by(LaneSum::<S, f32>::WIDTH) {
+        let (u, v): (Vector<S, f32>, _) = own.load(simd, at);
+        mark::<S, f32>(known, at, u.abs().simd_le(UNKNOWN_BEYOND) & v.abs().simd_le(UNKNOWN_BEYOND));
+        mark::<S, f32>(fast, at, (u * u + v * v).simd_ge(FAST));
     }
 }

@@ -30,6 +30,11 @@ impl<S: Simd, T: Real> LaneSum<S, T> {
         self.0[part] += values;
     }
 
+    #[inline(always)]
+    pub fn add_where(&mut self, part: usize, values: Vector<S, T>, mask: LaneMask<S, T>) {
+        self.0[part] = mask.select(self.0[part] + values, self.0[part]);
+    }
+
     /// The parts added together, which depends on the vector width.
     #[inline(always)]
     pub fn folded(&self) -> Vector<S, T> {

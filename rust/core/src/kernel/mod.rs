@@ -19,9 +19,10 @@ pub mod stage;
 #[cfg(test)]
 mod tests;
 mod truth;
+mod wauc;
 
 pub use band::{Band, Bits, Caps, Rule};
-pub use breakdown::Breakdown;
+pub use breakdown::{Breakdown, Scratch};
 pub use classes::Classes;
 pub use compare::{Sums, compare};
 pub use extent::Extent;

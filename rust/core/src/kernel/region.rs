@@ -2,15 +2,15 @@
 
 use super::{
     Bits,
-    lanes::{BLOCKS, LANES, LaneMask, LaneSum, Total, splat},
-    stage::{Vector, load},
+    lanes::{BLOCKS, LANES, LaneMask, LaneSum, Total},
+    stage::load,
 };
 use crate::{
     kernel::{
         simd::{Real, level},
         vectorised,
     },
-    layout::STRIP,
+    layout::{BAND, STRIP},
 };
 use fearless_simd::{dispatch, prelude::*};
 
@@ -27,57 +27,85 @@ static MASKS: Masks = {
     Masks(masks)
 };
 
-/// The sum of `values` over each region.
-pub fn sums_where<'a, T: Real>(values: &[T], regions: impl IntoIterator<Item = &'a Bits>) -> Vec<f64> {
-    let mut totals: Vec<_> = regions.into_iter().map(|bits| (bits, Total::default())).collect();
-    dispatch!(level(), simd => add_up(simd, values, &mut totals));
-    totals.iter().map(|(_, total)| total.value()).collect()
+/// Some pixels of a band.
+pub struct Region {
+    pub bits: Bits,
+    pub pixels: u64,
+    /// A bit for each strip that lies wholly inside, and for each that lies partly inside.
+    whole: u64,
+    partly: u64,
 }
 
-#[inline(always)]
-fn add_up<S: Simd, T: Real>(simd: S, values: &[T], totals: &mut [(&Bits, Total)]) {
-    for (strip, values) in values.as_chunks::<STRIP>().0.iter().enumerate() {
-        add_regions(simd, values, &sum(simd, values, None), strip, totals);
+impl Region {
+    pub const EMPTY: Self = Self { bits: [0; BAND / LANES], pixels: 0, whole: 0, partly: 0 };
+
+    /// Becomes the pixels of the first `strips` that are in both of `inside` and not in `outside`.
+    pub fn set(&mut self, strips: usize, inside: [&Bits; 2], outside: &Bits) {
+        #[inline(always)]
+        fn set(region: &mut Region, strips: usize, [first, second, outside]: [&Bits; 3]) {
+            let bits = &mut region.bits[..strips * BLOCKS];
+            for (((own, first), second), outside) in bits.iter_mut().zip(first).zip(second).zip(outside) {
+                *own = first & second & !outside;
+            }
+            let (mut whole, mut some) = (0, 0);
+            for own in bits.as_chunks().0.iter().rev() {
+                whole = whole << 1 | u64::from(*own == [u16::MAX; BLOCKS]);
+                some = some << 1 | u64::from(*own != [0; BLOCKS]);
+            }
+            (region.whole, region.partly) = (whole, some & !whole);
+        }
+        vectorised!(set(self, strips, [inside[0], inside[1], outside]));
+        self.pixels = count_both(&self.bits[..strips * BLOCKS], &self.bits);
     }
 }
 
-/// Regions are large, so most strips lie wholly outside one, or wholly inside and add the sum that is known already.
-/// Adding up both sides of an edge in one loop gained only 5 % of the pass.
+/// Adds to each total its region's share of one strip's `values`. Regions are large, so most strips lie wholly outside
+/// one, or wholly inside and add their `sum`, which is known already. Summing two regions in one loop gained under 5 %
+/// of the pass.
 #[inline(always)]
 pub(super) fn add_regions<S: Simd, T: Real>(
     simd: S,
     values: &[T; STRIP],
-    whole: &LaneSum<S, T>,
+    sum: &LaneSum<S, T>,
     strip: usize,
-    totals: &mut [(&Bits, Total)],
+    totals: &mut [(&Region, Total)],
 ) {
-    for (bits, total) in totals {
-        let bits = &bits.as_chunks::<BLOCKS>().0[strip];
-        if *bits == [u16::MAX; BLOCKS] {
-            total.add(whole);
-        } else if *bits != [0; BLOCKS] {
-            total.add(&sum(simd, values, Some(bits)));
+    for (region, total) in totals {
+        if region.whole >> strip & 1 == 1 {
+            total.add(sum);
+        } else if region.partly >> strip & 1 == 1 {
+            total.add(&sum_where(simd, values, &region.bits.as_chunks().0[strip]));
         }
     }
 }
 
+/// The sum of `values` where `bits` are set.
+pub fn total_where<T: Real>(values: &[T], bits: &Bits) -> f64 {
+    #[inline(always)]
+    fn add_up<S: Simd, T: Real>(simd: S, values: &[T], bits: &Bits) -> f64 {
+        let mut total = Total::default();
+        for (values, bits) in values.as_chunks().0.iter().zip(bits.as_chunks().0) {
+            total.add(&sum_where(simd, values, bits));
+        }
+        total.value()
+    }
+    dispatch!(level(), simd => add_up(simd, values, bits))
+}
+
 #[inline(always)]
-fn sum<S: Simd, T: Real>(simd: S, values: &[T; STRIP], picked: Option<&[u16; BLOCKS]>) -> LaneSum<S, T> {
+fn sum_where<S: Simd, T: Real>(simd: S, values: &[T; STRIP], picked: &[u16; BLOCKS]) -> LaneSum<S, T> {
     let (mut sum, width) = (LaneSum::new(simd), LaneSum::<S, T>::WIDTH);
-    for block in 0..BLOCKS {
+    for (block, picked) in picked.iter().enumerate() {
         for part in 0..LaneSum::<S, T>::PARTS {
-            let mut values = load(simd, values, block * LANES + part * width);
-            if let Some(picked) = picked {
-                let bits = picked[block] >> (part * width);
-                if (width, size_of::<T>()) == (8, 4) {
-                    // AVX2 takes four instructions to make a mask of bits, and none to look one up.
-                    let lanes = bytemuck::cast_slice_mut::<T, u32>(values.as_mut_slice());
-                    lanes.iter_mut().zip(&MASKS.0[usize::from(bits as u8)]).for_each(|(lane, mask)| *lane &= mask);
-                } else {
-                    values = LaneMask::<S, T>::from_bitmask(simd, bits.into()).select(values, splat(simd, 0.0));
-                }
+            let (mut values, bits) = (load(simd, values, block * LANES + part * width), picked >> (part * width));
+            if (width, size_of::<T>()) == (8, 4) {
+                // AVX2 takes four instructions to make a mask of bits, and none to look one up.
+                let lanes = bytemuck::cast_slice_mut::<T, u32>(values.as_mut_slice());
+                lanes.iter_mut().zip(&MASKS.0[usize::from(bits as u8)]).for_each(|(lane, mask)| *lane &= mask);
+                sum.add(part, values);
+            } else {
+                sum.add_where(part, values, LaneMask::<S, T>::from_bitmask(simd, bits.into()));
             }
-            sum.add(part, values);
         }
     }
     sum
@@ -102,23 +130,4 @@ pub fn count_above<T: Real>(errors: &[T], limit: T) -> u64 {
         |count, error| count + u32::from(*error <= limit)
     ));
     errors.len() as u64 - u64::from(within)
-}
-
-/// Replaces each error with 5050 times its share of Spring's WAUC: the sum of 101 − i over all i ≤ 100 with e ≤ i / 20.
-pub fn weigh_for_wauc<T: Real>(errors: &mut [T]) {
-    #[inline(always)]
-    fn weigh<S: Simd, T: Real>(simd: S, errors: &mut [T]) {
-        let [zero, one, end]: [Vector<S, T>; 3] = [0.0, 1.0, 101.0].map(|value| splat(simd, value));
-        for errors in errors.chunks_exact_mut(LaneSum::<S, T>::WIDTH) {
-            let error = load(simd, errors, 0);
-            let mut first = (error * T::from(20.0)).ceil();
-            if size_of::<T>() == 4 {
-                // 20 e may have been rounded down to a whole number. 16 e, 4 e and this difference are exact.
-                first = (error * T::from(4.0)).simd_gt(first - error * T::from(16.0)).select(first + one, first);
-            }
-            let passed = first.simd_lt(end).select(end - first.max(one), zero);
-            (passed * (passed + one) * T::from(0.5)).store_slice(errors);
-        }
-    }
-    dispatch!(level(), simd => weigh(simd, errors))
 }

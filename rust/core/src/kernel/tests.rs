@@ -1,6 +1,14 @@
 //! The vector pass against its plain scalar twin, on every instruction set that the CPU has.
 
-use super::{Band, Breakdown, Rule, Sums, TruthBand, angle::atan2, compare, error_map, mask::is_set};
+use super::{
+    Band, Breakdown, Rule, Sums, TruthBand,
+    angle::atan2,
+    compare, error_map,
+    lanes::splat,
+    mask::is_set,
+    region::{Region, count_both},
+    wauc::weight,
+};
 use crate::{
     Size,
     kernel::simd,
@@ -98,12 +106,17 @@ proptest! {
             let (sums, truth_sums) = scalar(&pixels, rule);
             prop_assert_eq!(format!("{:?}", compare::<f32>(&band)), format!("{sums:?}"));
             let (truth, mut kept) = (TruthBand::of::<f32, 1>(&band, &[10.0, 40.0]).unwrap(), vec![0f32; pixels.len().next_multiple_of(STRIP)]);
-            let regions = vec![(&truth.scored, Default::default())];
-            let mut breakdown = Breakdown { errors: &mut kept, regions, marks: marked.then(Breakdown::<f32>::new_marks), within: vec![(2.0, [u16::MAX; BAND / 16])] };
+            let (mut scored, mut inliers) = (Region::EMPTY, [u16::MAX; BAND / 16]);
+            scored.set(pixels.len().div_ceil(STRIP), [&truth.scored; 2], &[0; BAND / 16]);
+            prop_assert_eq!(scored.pixels, sums.pixels);
+            let regions = vec![(&scored, Default::default())];
+            let within = vec![(2.0, [u16::MAX; BAND / 16])];
+            let mut breakdown = Breakdown { errors: &mut kept, regions, wauc: vec![], inliers: marked.then_some(&mut inliers), within };
             let found = Sums { pixels: sums.pixels, ..breakdown.compare(&band, &truth) };
             let within = breakdown.within[0].1;
             let in_region = breakdown.regions[0].1.value();
             prop_assert_eq!(format!("{:?}", (found, truth.sums, in_region)), format!("{:?}", (sums, truth_sums, sums.error)));
+            prop_assert!(!marked || scored.pixels - count_both(&scored.bits, &inliers) == sums.outliers);
             for (index, (_, [u, v], valid)) in pixels.iter().enumerate() {
                 let scored = *valid && is_known(*u, *v);
                 prop_assert_eq!(is_set(&truth.scored, index), scored);
@@ -117,10 +130,9 @@ proptest! {
     #[test]
     fn wauc_is_exact_beside_each_threshold(step in 0..103, nudge in -2..=2) {
         let error = f32::from_bits((step as f32 / 20.0).to_bits().saturating_add_signed(nudge));
-        let mut weights = [error; 16];
-        super::region::weigh_for_wauc(&mut weights);
+        let weight = fearless_simd::dispatch!(simd::level(), simd => weight::<_, f32>(simd, splat(simd, error.into()))[0]);
         let passed = (1..=100).filter(|i| f64::from(error) <= f64::from(*i) / 20.0);
-        prop_assert_eq!(weights[0], passed.map(|i| 101 - i).sum::<i32>() as f32);
+        prop_assert_eq!(weight, passed.map(|i| 2 * (101 - i)).sum::<i32>() as f32);
     }
 
     #[test]

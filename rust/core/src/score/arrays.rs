@@ -7,7 +7,7 @@ use crate::{
         mask::{band_bits, scored_bits},
         simd::Real,
     },
-    layout::{BAND, Field, Sample, View},
+    layout::{Field, Sample, View},
     parallel::pool,
     score::{
         tallier::Tallier,
@@ -120,7 +120,7 @@ impl<'a> Pair<'a> {
         let work = |(frame, pixels): (usize, Range<usize>)| {
             let valid = self.valid_bits(frame, &pixels)?;
             let masks = masks.iter().map(|mask| band_bits(&mask.frame(frame), &pixels)).collect::<Result<Vec<_>>>()?;
-            let (gt, classes) = (self.gt.frame(frame), classes.get(frame).map(|bands| &bands[pixels.start / BAND]));
+            let (gt, classes) = (self.gt.frame(frame), classes.get(frame));
             if spec.top_left || gt.grid.size == size {
                 let band = self.band(frame, pixels, [top_left(frame)], valid.as_ref(), spec.rule);
                 self.tally_band(spec, &band, &masks, classes)

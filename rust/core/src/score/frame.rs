@@ -117,8 +117,8 @@ pub struct Truth<'a> {
     regions: Vec<Mask>,
     /// The pixels that no mask leaves out, if there is such a mask.
     valid: Option<Mask>,
-    /// For each band, with [`Spec::budget`].
-    classes: Vec<Classes>,
+    /// With [`Spec::budget`].
+    classes: Option<Classes>,
     /// After [`Self::keep`]: for each band, a tallier for each of `flows`.
     kept: Vec<OnceLock<Result<Vec<Tallier<'a>>>>>,
 }
@@ -168,11 +168,11 @@ impl<'a> Truth<'a> {
             kept.iter_mut().zip(mask.as_flattened()).for_each(|(kept, bits)| *kept &= bits ^ flip);
         }
         flows.truncate(files.scored);
-        let mut classes = Vec::new();
+        let mut classes = None;
         if protocol.spec.budget {
             let whole = flows[0].flow.band(&(0..flows[0].flow.size().pixels()))?;
             let gt = if protocol.faces_four() { whole.view().corners()[0] } else { whole.view() };
-            classes = Classes::of(&gt, valid.as_deref(), pool::threads_for(size.pixels(), Some(threads)));
+            classes = Some(Classes::of(&gt, valid.as_deref(), pool::threads_for(size.pixels(), Some(threads))));
         }
         Ok(Self { protocol, progress, threads, size, flows, regions, valid, classes, kept: Vec::new() })
     }
@@ -291,10 +291,7 @@ impl<'a> Truth<'a> {
             let masks: Vec<Bits> = self.regions.iter().map(|mask| mask[pixels.start / BAND]).collect();
             let valid = self.valid.as_ref().map(|mask| &mask[pixels.start / BAND]);
             let band = |gt: &[_; N]| Band { pred: gt[0], gt: *gt, pixels: pixels.clone(), valid, rule, caps };
-            truths
-                .iter()
-                .map(|gt| Tallier::new::<f32, N>(spec, &band(gt), &masks, self.classes.get(pixels.start / BAND)))
-                .collect()
+            truths.iter().map(|gt| Tallier::new::<f32, N>(spec, &band(gt), &masks, self.classes.as_ref())).collect()
         };
         let once = OnceLock::new();
         let talliers =

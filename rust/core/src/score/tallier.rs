@@ -1,25 +1,27 @@
 //! Tallying predictions against one band of ground truth.
 
-use super::tally::{Region, Spec, Tally, Threshold};
+use super::tally::{RegionSums, Spec, Tally, Threshold};
 use crate::{
     Result,
     kernel::{
-        Band, Bits, Breakdown, Classes, Sums, TruthBand,
+        Band, Bits, Breakdown, Classes, Scratch, Sums, TruthBand,
         angle::angles,
-        leaving::leaving,
-        region::{count_above, count_both, sums_where, weigh_for_wauc},
+        leaving::mark_leaving,
+        region::{Region, count_above, count_both, total_where},
         simd::Real,
     },
     layout::{BAND, Buffer, STRIP},
 };
 
+const NONE: Bits = [0; BAND / 16];
+const ALL: Bits = [u16::MAX; BAND / 16];
+
 /// Holds all that depends on the ground truth alone. A further region costs a prediction only the strips on its edge.
 pub struct Tallier<'a> {
     spec: &'a Spec,
     pub truth: Box<TruthBand>,
-    pixels: u64,
-    /// The scored pixels of each of [`Spec::regions`], and their number.
-    regions: Vec<(Bits, u64)>,
+    /// All scored pixels, then those of each of [`Spec::regions`].
+    regions: Vec<Region>,
 }
 
 impl<'a> Tallier<'a> {
@@ -32,49 +34,43 @@ impl<'a> Tallier<'a> {
         classes: Option<&Classes>,
     ) -> Result<Self> {
         let truth = TruthBand::of::<T, N>(band, spec.speeds.as_slice().as_flattened())?;
-        let words = band.pixels.len().next_multiple_of(STRIP) / 16;
-        let mut regions = Vec::with_capacity(spec.regions().count());
-        let mut add = |inside: &Bits, outside: Option<&Bits>| {
-            let mut region = truth.scored;
-            region[..words].iter_mut().zip(inside).for_each(|(bits, inside)| *bits &= inside);
-            region[..words]
-                .iter_mut()
-                .zip(outside.map_or(&[][..], |bits| bits))
-                .for_each(|(bits, outside)| *bits &= !outside);
-            regions.push((region, count_both(&region[..words], &region)));
+        let mut regions: Vec<_> = (0..=spec.regions().count()).map(|_| Region::EMPTY).collect();
+        let (mut unset, strips) = (regions.iter_mut(), band.pixels.len().div_ceil(STRIP));
+        let mut add = |inside: &Bits, outside: &Bits| {
+            unset.next().expect("the spec names it").set(strips, [&truth.scored, inside], outside)
         };
+        let join = |bits: &mut Bits, more: &Bits| bits.iter_mut().zip(more).for_each(|(bits, more)| *bits |= more);
+        add(&ALL, &NONE);
         for (index, mut mask) in masks.iter().enumerate() {
             let mut joined;
             if spec.with_leaving == Some(index) {
-                joined = leaving(&band.gt[0], &band.pixels);
-                joined.iter_mut().zip(mask).for_each(|(joined, bits)| *joined |= bits);
+                joined = NONE;
+                mark_leaving(&band.gt[0], &band.pixels, &mut joined);
+                join(&mut joined, mask);
                 mask = &joined;
             }
-            add(mask, None);
-            add(&truth.scored, Some(mask));
+            add(mask, &NONE);
+            add(&ALL, mask);
         }
         if spec.speeds.is_some() {
-            add(&truth.slower[0], None);
-            add(&truth.slower[1], Some(&truth.slower[0]));
-            add(&truth.scored, Some(&truth.slower[1]));
+            add(&truth.slower[0], &NONE);
+            add(&truth.slower[1], &truth.slower[0]);
+            add(&ALL, &truth.slower[1]);
         }
-        if let Some(Classes { leaving, boundary, fast }) = classes {
-            let (mut taken, occluded) = ([0; BAND / 16], spec.occluded().map(|index| &masks[index]));
-            for class in
-                [Some(leaving), occluded, Some(boundary), Some(fast), Some(&truth.scored)].into_iter().flatten()
-            {
-                add(class, Some(&taken));
-                taken.iter_mut().zip(class).for_each(|(taken, bits)| *taken |= bits);
+        if let Some([leaving, boundary, fast]) = classes.map(|classes| classes.of_band(&band.pixels)) {
+            let (mut taken, occluded) = (NONE, spec.occluded().map(|index| &masks[index]));
+            for class in [Some(leaving), occluded, Some(boundary), Some(fast), Some(&ALL)].into_iter().flatten() {
+                add(class, &taken);
+                join(&mut taken, class);
             }
         }
-        Ok(Self { spec, pixels: count_both(&truth.scored[..words], &truth.scored), truth, regions })
+        Ok(Self { spec, truth, regions })
     }
 
     /// `band` must have the ground truth, and `T` be the precision, that this was made with.
     pub fn tally<T: Real, const N: usize>(&self, band: &Band<N>) -> Result<Tally> {
-        let Spec { statistics, wauc, per_region, .. } = self.spec;
-        if !(*statistics || *wauc || self.spec.angles) {
-            let tally = self.compared(band, &mut [T::zeroed(); STRIP]);
+        if !(self.spec.statistics || self.spec.angles) {
+            let tally = self.compared(band, &mut Scratch::<T>::default().0);
             if !tally.sums.error.is_nan() {
                 return Ok(tally);
             }
@@ -87,60 +83,54 @@ impl<'a> Tallier<'a> {
             tally.first_hole = (0..band.pixels.len()).find(is_hole).map(|pixel| band.pixels.start + pixel);
             tally.holes = count_above(errors, f32::INFINITY.into());
         }
-        if *statistics {
+        if self.spec.statistics {
             tally.errors = picked(errors, scored);
         }
-        // The errors have served; their memory now takes other values of each pixel.
-        if *wauc {
-            weigh_for_wauc(errors);
-            let regions = self.regions.iter().filter(|_| per_region.wauc).map(|(bits, _)| bits);
-            let sums = sums_where(errors, [scored].into_iter().chain(regions));
-            tally.wauc = sums[0];
-            tally.regions.iter_mut().zip(&sums[1..]).for_each(|(region, sum)| region.wauc = *sum);
-        }
         if self.spec.angles {
+            // The errors have served; their memory now takes the angles.
             angles(&band.pred, &band.gt[0], &band.pixels, errors);
-            tally.angle = if tally.holes > 0 { f64::NAN } else { sums_where(errors, [scored])[0] };
+            tally.angle = if tally.holes > 0 { f64::NAN } else { total_where(errors, scored) };
         }
         Ok(tally)
     }
 
     fn compared<T: Real, const N: usize>(&self, band: &Band<N>, errors: &mut [T]) -> Tally {
-        let (wanted, words) = (&self.spec.per_region, band.pixels.len().next_multiple_of(STRIP) / 16);
-        let regions =
-            self.regions.iter().filter(|_| wanted.error).map(|(bits, _)| (bits, Default::default())).collect();
-        let marks = (!self.regions.is_empty() && (wanted.outliers || wanted.bad_1px || self.spec.budget))
-            .then(Breakdown::<T>::new_marks);
+        let (spec, wanted, own) = (self.spec, &self.spec.per_region, &self.regions[1..]);
+        let all_or_first = |all: bool| &self.regions[..if all { self.regions.len() } else { 1 }];
+        let zeroed = |region| (region, Default::default());
         let limit = |one: &Threshold| if one.inclusive { T::nearest(one.limit).below() } else { T::nearest(one.limit) };
-        let within = self.spec.thresholds.iter().map(|one| (limit(one), [u16::MAX; BAND / 16])).collect();
-        let mut breakdown = Breakdown { errors, regions, marks, within };
-        let sums = Sums { pixels: self.pixels, ..breakdown.compare(band, &self.truth) };
-        let first_class = self.regions.len() - self.spec.classes().count();
-        let regions = self.regions.iter().enumerate().map(|(index, (bits, pixels))| {
-            let unmarked = |kind: usize, wanted: bool| {
-                let marks = breakdown.marks.as_ref().filter(|_| wanted);
-                marks.map_or(0, |marks| pixels - count_both(&bits[..words], &marks[kind])) as f64
-            };
-            let error = breakdown.regions.get(index).map_or(0.0, |(_, total)| total.value());
-            Region {
-                pixels: *pixels as f64,
-                error,
-                outliers: unmarked(0, wanted.outliers || index >= first_class),
-                bad_1px: unmarked(1, wanted.bad_1px),
-                wauc: 0.0,
-                checksum: if wanted.checksum { checksum(&bits[..words], band.pixels.start) } else { 0.0 },
-            }
+        let limits = spec.thresholds.iter().map(limit).chain(wanted.bad_1px.then_some(T::from(1.0)));
+        let mut inliers = ALL;
+        let mut breakdown = Breakdown {
+            errors,
+            regions: own.iter().filter(|_| wanted.error).map(zeroed).collect(),
+            wauc: all_or_first(wanted.wauc).iter().filter(|_| spec.wauc).map(zeroed).collect(),
+            inliers: (wanted.outliers || spec.budget).then_some(&mut inliers),
+            within: limits.map(|limit| (limit, ALL)).collect(),
+        };
+        let sums = Sums { pixels: self.regions[0].pixels, ..breakdown.compare(band, &self.truth) };
+        let Breakdown { regions: errors, wauc, within, .. } = breakdown;
+        let words = band.pixels.len().next_multiple_of(STRIP) / 16;
+        let outside = |region: &Region, good: &Bits| (region.pixels - count_both(&region.bits[..words], good)) as f64;
+        let wauc = |index: usize| wauc.get(index).map_or(0.0, |(_, total)| total.value() / 2.0);
+        let first_class = own.len() - spec.classes().count();
+        let regions = own.iter().enumerate().map(|(index, region)| RegionSums {
+            pixels: region.pixels as f64,
+            error: errors.get(index).map_or(0.0, |(_, total)| total.value()),
+            outliers: if wanted.outliers || index >= first_class { outside(region, &inliers) } else { 0.0 },
+            bad_1px: within.get(spec.thresholds.len()).map_or(0.0, |(_, good)| outside(region, good)),
+            wauc: wauc(index + 1),
+            checksum: if wanted.checksum { checksum(&region.bits[..words], band.pixels.start) } else { 0.0 },
         });
-        let above = breakdown.within.iter().flat_map(|(_, good)| {
-            let regions = self.regions.iter().filter(|_| wanted.thresholds).map(|(bits, pixels)| (bits, *pixels));
-            let counted = [(&self.truth.scored, self.pixels)].into_iter().chain(regions);
-            counted.map(|(bits, pixels)| (pixels - count_both(&bits[..words], good)) as f64)
-        });
+        let above = within[..spec.thresholds.len()]
+            .iter()
+            .flat_map(|(_, good)| all_or_first(wanted.thresholds).iter().map(|region| outside(region, good)));
         Tally {
             sums,
             above: above.collect(),
             truth_sums: self.truth.sums,
             regions: regions.collect(),
+            wauc: wauc(0),
             ..Tally::default()
         }
     }

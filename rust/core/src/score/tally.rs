@@ -89,7 +89,7 @@ pub struct Tally {
     pub first_hole: Option<usize>,
     /// For each of [`Spec::thresholds`]: in the whole frame, then in each region if that is wanted.
     pub above: Vec<f64>,
-    pub regions: Vec<Region>,
+    pub regions: Vec<RegionSums>,
     pub wauc: f64,
     pub angle: f64,
     /// Every scored error, if percentiles are wanted.
@@ -97,7 +97,7 @@ pub struct Tally {
 }
 
 #[derive(Clone, Copy, Default)]
-pub struct Region {
+pub struct RegionSums {
     pub pixels: f64,
     pub error: f64,
     pub outliers: f64,
@@ -115,8 +115,8 @@ impl Tally {
         self.first_hole = self.first_hole.or(next.first_hole);
         self.above.resize(next.above.len(), 0.0);
         self.above.iter_mut().zip(next.above).for_each(|(sum, more)| *sum += more);
-        self.regions.resize(next.regions.len(), Region::default());
-        for (sum, Region { pixels, error, outliers, bad_1px, wauc, checksum }) in
+        self.regions.resize(next.regions.len(), RegionSums::default());
+        for (sum, RegionSums { pixels, error, outliers, bad_1px, wauc, checksum }) in
             self.regions.iter_mut().zip(next.regions)
         {
             (sum.pixels, sum.error, sum.wauc) = (sum.pixels + pixels, sum.error + error, sum.wauc + wauc);
@@ -150,7 +150,7 @@ impl Tally {
                 columns!("{side}{region}.{name}": above.next().unwrap_or(0.0));
             }
         }
-        let regions = || spec.regions().zip(self.regions.iter().copied().chain(repeat(Region::default())));
+        let regions = || spec.regions().zip(self.regions.iter().copied().chain(repeat(RegionSums::default())));
         for ([side, name], sums) in regions() {
             columns!("{side}{name}.pixels": sums.pixels, "{side}{name}.error": sums.error => spec.per_region.error);
             columns!("{side}{name}.outliers": sums.outliers => spec.per_region.outliers || side == "class.");
