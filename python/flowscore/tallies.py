@@ -3,6 +3,7 @@
 import binascii
 import hashlib
 import math
+import operator
 import zlib
 from array import array
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -147,9 +148,11 @@ class Metric(NamedTuple):
         """A numerator and a denominator for each frame. Frames score `scale` times the ratio of their sums."""
         tops, bottoms = tallies[self.top], tallies[self.bottom or "pixels"]
         if self.complement:
-            tops = [bottom - top for top, bottom in zip(tops, bottoms, strict=True)]
+            tops = list(map(operator.sub, bottoms, tops))
         if not self.per_image:
             return tops, bottoms
+        if all(bottoms):
+            return list(map(operator.truediv, tops, bottoms)) if self.bottom else tops, [1.0] * len(tops)
         ratios = [
             (top / bottom if self.bottom else top) if bottom else 0.0 for top, bottom in zip(tops, bottoms, strict=True)
         ]

@@ -8,7 +8,7 @@ use super::{
     region::{Region, add_regions},
     simd::{Real, level},
     stage::{Strip, Vector, load},
-    wauc::weight,
+    wauc::weigh,
 };
 use crate::layout::{STRIP, strips};
 use fearless_simd::{dispatch, prelude::*};
@@ -64,15 +64,10 @@ impl<T: Real> Breakdown<'_, '_, T> {
                 continue;
             }
             let work = stages.work(band, index, &pixels);
-            let (mut sum, mut weighed, mut top) = match self.wauc.is_empty() {
-                true => specialised!(work of any rule => strip::<S, T, N, false>(simd, &work, bounds, errors, None)),
-                false => specialised!(work of any rule => {
-                    strip::<S, T, N, false>(simd, &work, bounds, errors, Some(&mut weights.0))
-                }),
-            };
+            let (mut sum, mut top) =
+                specialised!(work of any rule => strip::<S, T, N, false>(simd, &work, bounds, errors));
             if !(ordinary && sum.is_ordinary()) {
-                (sum, weighed, _) = strip::<S, T, N, true>(simd, &work, bounds, errors, Some(&mut weights.0));
-                top = splat(simd, f64::NAN);
+                (sum, top) = (strip::<S, T, N, true>(simd, &work, bounds, errors).0, splat(simd, f64::NAN));
             }
             let vectors = (0..STRIP).step_by(LaneSum::<S, T>::WIDTH).map(
                 #[inline(always)]
@@ -115,24 +110,26 @@ impl<T: Real> Breakdown<'_, '_, T> {
             }
             total.add(&sum);
             add_regions(simd, errors, &sum, index, &mut self.regions);
-            add_regions(simd, &weights.0, &weighed, index, &mut self.wauc);
+            if !self.wauc.is_empty() {
+                let sum = weigh(simd, errors, &mut weights.0);
+                add_regions(simd, &weights.0, &sum, index, &mut self.wauc);
+            }
         }
         let bad = [seen[0] - good[1].total(), seen[1] - good[2].total(), seen[1] - good[3].total()];
         Sums { pixels: 0, error: total.value(), outliers: seen[1] - good[0].total(), bad }
     }
 }
 
-/// Fills `errors` and `weights`, and returns the sum of each and the largest error.
+/// Fills `errors`, and returns their sum and their maximum.
 #[inline(always)]
 fn strip<S: Simd, T: Real, const N: usize, const CHECKED: bool>(
     simd: S,
     work: &Work<T, N>,
     bounds: &[T; STRIP],
     errors: &mut [T; STRIP],
-    mut weights: Option<&mut [T; STRIP]>,
-) -> (LaneSum<S, T>, LaneSum<S, T>, Vector<S, T>) {
+) -> (LaneSum<S, T>, Vector<S, T>) {
     let (width, zero): (_, Vector<S, T>) = (LaneSum::<S, T>::WIDTH, splat(simd, 0.0));
-    let (mut sum, mut weighed, mut top) = (LaneSum::new(simd), LaneSum::new(simd), zero);
+    let (mut sum, mut top) = (LaneSum::new(simd), zero);
     for block in 0..BLOCKS {
         for part in 0..LaneSum::<S, T>::PARTS {
             let at = block * LANES + part * width;
@@ -144,12 +141,7 @@ fn strip<S: Simd, T: Real, const N: usize, const CHECKED: bool>(
             sum.add(part, error);
             top = top.max(square);
             error.store_slice(&mut errors[at..at + width]);
-            if let Some(weights) = &mut weights {
-                let weight = weight::<S, T>(simd, error);
-                weighed.add(part, weight);
-                weight.store_slice(&mut weights[at..at + width]);
-            }
         }
     }
-    (sum, weighed, top.sqrt())
+    (sum, top.sqrt())
 }

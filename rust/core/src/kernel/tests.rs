@@ -4,10 +4,9 @@ use super::{
     Band, Breakdown, Rule, Sums, TruthBand,
     angle::atan2,
     compare, error_map,
-    lanes::splat,
     mask::is_set,
     region::{Region, count_both},
-    wauc::weight,
+    wauc::weigh,
 };
 use crate::{
     Size,
@@ -130,9 +129,10 @@ proptest! {
     #[test]
     fn wauc_is_exact_beside_each_threshold(step in 0..103, nudge in -2..=2) {
         let error = f32::from_bits((step as f32 / 20.0).to_bits().saturating_add_signed(nudge));
-        let weight = fearless_simd::dispatch!(simd::level(), simd => weight::<_, f32>(simd, splat(simd, error.into()))[0]);
+        let mut weights = [0.0; STRIP];
+        fearless_simd::dispatch!(simd::level(), simd => _ = weigh(simd, &[error; STRIP], &mut weights));
         let passed = (1..=100).filter(|i| f64::from(error) <= f64::from(*i) / 20.0);
-        prop_assert_eq!(weight, passed.map(|i| 2 * (101 - i)).sum::<i32>() as f32);
+        prop_assert_eq!(weights[0], passed.map(|i| 2 * (101 - i)).sum::<i32>() as f32);
     }
 
     #[test]

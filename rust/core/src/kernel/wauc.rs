@@ -1,20 +1,32 @@
 //! Spring's weighted area under the curve.
 
-use super::{lanes::splat, simd::Real, stage::Vector};
+use super::{
+    lanes::{LANES, LaneSum, splat},
+    simd::Real,
+    stage::{Vector, load},
+};
+use crate::layout::STRIP;
 use fearless_simd::prelude::*;
 
-/// Twice the sum of 101 − i over all i ≤ 100 with e ≤ i / 20. It is a whole number, so sums of it are exact.
+/// Gives each error twice the sum of 101 − i over all i ≤ 100 with e ≤ i / 20, and returns the sum of those weights.
 ///
-/// The products in `mul_add` are exact, so it does not matter whether the CPU fuses them.
+/// The products in `mul_add` are exact, so it does not matter whether the CPU fuses them. Weighing in the loop that
+/// finds the errors was slower.
 #[inline(always)]
-pub fn weight<S: Simd, T: Real>(simd: S, error: Vector<S, T>) -> Vector<S, T> {
+pub fn weigh<S: Simd, T: Real>(simd: S, errors: &[T; STRIP], weights: &mut [T; STRIP]) -> LaneSum<S, T> {
     let [zero, one, end]: [Vector<S, T>; 3] = [splat(simd, 0.0), splat(simd, 1.0), splat(simd, 101.0)];
-    let fourfold = error * T::from(4.0);
-    let mut first = (fourfold * T::from(5.0)).ceil();
-    if size_of::<T>() == 4 {
-        // 20 e may have been rounded down to a whole number. 16 e, 4 e and this difference are exact.
-        first = fourfold.simd_gt(fourfold.mul_add(T::from(-4.0), first)).select(first + one, first);
+    let (mut sum, width) = (LaneSum::new(simd), LaneSum::<S, T>::WIDTH);
+    for at in (0..STRIP).step_by(width) {
+        let error = load(simd, errors, at);
+        let (fourfold, mut first) = (error * T::from(4.0), (error * T::from(20.0)).ceil());
+        if size_of::<T>() == 4 {
+            // 20 e may have been rounded down to a whole number. 16 e, 4 e and this difference are exact.
+            first = fourfold.simd_gt(error.mul_add(T::from(-16.0), first)).select(first + one, first);
+        }
+        let passed = first.simd_lt(end).select(end - first.max(one), zero);
+        let weight = passed.mul_add(passed, passed);
+        sum.add(at % LANES / width, weight);
+        weight.store_slice(&mut weights[at..at + width]);
     }
-    let passed = first.simd_lt(end).select(end - first.max(one), zero);
-    passed.mul_add(passed, passed)
+    sum
 }

@@ -144,6 +144,7 @@ impl<'a> Truth<'a> {
                     flow = flow.loaded()?.rearranged(Grid::top_left);
                 }
                 let flow = flow.changed(protocol.gt_steps.clone());
+                // The budget goes through the frame twice. Reading it twice, band by band, was slower.
                 if protocol.faces_four() || protocol.spec.budget { flow.loaded() } else { Ok(flow) }
             })?;
             flows.push(Named { flow, place });

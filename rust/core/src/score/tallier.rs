@@ -100,11 +100,15 @@ impl<'a> Tallier<'a> {
         let zeroed = |region| (region, Default::default());
         let limit = |one: &Threshold| if one.inclusive { T::nearest(one.limit).below() } else { T::nearest(one.limit) };
         let limits = spec.thresholds.iter().map(limit).chain(wanted.bad_1px.then_some(T::from(1.0)));
+        // Sums of weights are exact, so the pixels outside a mask get what those inside it leave.
+        let is_rest =
+            |index: usize| wanted.wauc && index.is_multiple_of(2) && (1..=spec.masks.len()).contains(&(index / 2));
+        let weighed = all_or_first(wanted.wauc).iter().enumerate().filter(|_| spec.wauc);
         let mut inliers = ALL;
         let mut breakdown = Breakdown {
             errors,
             regions: own.iter().filter(|_| wanted.error).map(zeroed).collect(),
-            wauc: all_or_first(wanted.wauc).iter().filter(|_| spec.wauc).map(zeroed).collect(),
+            wauc: weighed.map(|(index, region)| zeroed(if is_rest(index) { &Region::EMPTY } else { region })).collect(),
             inliers: (wanted.outliers || spec.budget).then_some(&mut inliers),
             within: limits.map(|limit| (limit, ALL)).collect(),
         };
@@ -119,7 +123,7 @@ impl<'a> Tallier<'a> {
             error: errors.get(index).map_or(0.0, |(_, total)| total.value()),
             outliers: if wanted.outliers || index >= first_class { outside(region, &inliers) } else { 0.0 },
             bad_1px: within.get(spec.thresholds.len()).map_or(0.0, |(_, good)| outside(region, good)),
-            wauc: wauc(index + 1),
+            wauc: if is_rest(index + 1) { wauc(0) - wauc(index) } else { wauc(index + 1) },
             checksum: if wanted.checksum { checksum(&region.bits[..words], band.pixels.start) } else { 0.0 },
         });
         let above = within[..spec.thresholds.len()]
