@@ -7,7 +7,7 @@ use crate::{
     Error, Result, Size,
     error::ensure,
     flow::Flow,
-    kernel::{pairs::copy_band, vectorised},
+    kernel::{pairs::copy_band, simd::prefetch_beyond, vectorised},
     layout::{Buffer, Grid, Sample, View, tuple},
     parallel::pool,
     source::{
@@ -116,6 +116,7 @@ fn assemble(file: &Slice, size: Size, mut chunks: Chunks, threads: usize) -> Res
                 let (start, len) = (chunk.corner[1] * pixel, columns.min(size.width - chunk.corner[1]) * pixel);
                 for (y, to) in chunk_row.chunks_mut(row).map(|to| &mut to[start..start + len]).enumerate() {
                     let from = y * columns * pixel;
+                    to.iter().step_by(64).for_each(|line| prefetch_beyond(line));
                     match (chunks.shuffled, chunks.sample.bytes()) {
                         (false, _) => to.copy_from_slice(&inflated[from..from + len]),
                         (true, 2) => unshuffle::<2>(&inflated, from / 2, to),

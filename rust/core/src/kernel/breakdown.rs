@@ -7,7 +7,7 @@ use super::{
     lanes::{BLOCKS, Counter, LANES, LaneSum, Total, mark, splat},
     region::{Region, add_regions},
     simd::{Real, level},
-    stage::{Strip, Vector, load},
+    stage::{Strip, Vector, load, prefetch},
     wauc::weigh,
 };
 use crate::layout::{STRIP, strips};
@@ -131,6 +131,8 @@ fn strip<S: Simd, T: Real, const N: usize, const CHECKED: bool>(
     let (width, zero): (_, Vector<S, T>) = (LaneSum::<S, T>::WIDTH, splat(simd, 0.0));
     let (mut sum, mut top) = (LaneSum::new(simd), zero);
     for block in 0..BLOCKS {
+        // A prediction that was decoded whole has left the second-level cache.
+        prefetch(work.pred, block * LANES);
         for part in 0..LaneSum::<S, T>::PARTS {
             let at = block * LANES + part * width;
             let mut square = measure::<S, T, N, CHECKED>(simd, work, at).square;
