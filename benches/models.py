@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import os
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -28,21 +30,33 @@ def sintel(samples: Samples, work: Path, frames: int) -> None:
     linked(one.occlusions, (work / f"occlusions/{frame}.png" for frame in ids))
 
 
-@limit("time added to an estimator that waits 20 ms for a device, on a pass of Sintel, saving included", 5, "%")
-def model_overhead(samples: Samples, work: Path) -> float:
+def overhead(samples: Samples, work: Path, returned: Callable[[np.ndarray], np.ndarray]) -> float:
     sintel(samples, work / "gt", 1041)
     flow = samples.dense[0].pred()
 
     def estimator(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-        time.sleep(SECONDS)
-        return flow
+        end = time.perf_counter() + SECONDS
+        made = returned(flow)
+        time.sleep(max(0, end - time.perf_counter()))
+        return made
 
+    os.sync()
     start = time.perf_counter()
     for _ in range(50):
         estimator(flow, flow)
     alone, start = 1041 * (time.perf_counter() - start) / 50, time.perf_counter()
     fs.evaluate_model(estimator, work / "gt", save=work / "saved", output=work / "results")
     return 100 * ((time.perf_counter() - start) / alone - 1)
+
+
+@limit("time added to an estimator that takes 20 ms, mostly waiting, on a pass of Sintel, saving included", 5, "%")
+def model_overhead(samples: Samples, work: Path) -> float:
+    return overhead(samples, work, np.copy)
+
+
+@limit("the same if it returns one buffer each time, which must then be copied", 5, "%")
+def model_overhead_reused(samples: Samples, work: Path) -> float:
+    return overhead(samples, work, lambda flow: flow)
 
 
 @limit("peak memory of `run --save` on 1,000 Sintel frames, over that on 100", 1.15, "times")

@@ -8,6 +8,7 @@ import time
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
+from types import SimpleNamespace
 
 import made
 import numpy as np
@@ -15,6 +16,7 @@ import pytest
 
 import flowscore as fs
 from flowscore import errors
+from flowscore.models.estimating import Runner
 
 
 def rgb(seed, size=(made.HEIGHT, made.WIDTH)):
@@ -58,6 +60,21 @@ def test_it_equals_scoring_the_saved_predictions(tmp_path, sintel):
     from_zip = fs.evaluate_model(estimate, shutil.make_archive(sintel, "zip", sintel), sintel_pass="final")
     assert from_zip.tallies == {"final": result.tallies["final"]}
     assert "runtime" not in repr(from_zip)
+
+
+@pytest.mark.parametrize("way", ["itself", "view", "base", "mapping", "none"])
+def test_flow_is_copied_only_if_the_estimator_could_still_change_it(way):
+    kept, addresses = [], []
+
+    def network(first, second):
+        flow = np.zeros((4, 6, 2), np.float32)
+        kept.append({"view": flow[0], "none": None}.get(way, flow))
+        addresses.append(flow.ctypes.data)
+        return {"base": flow[:], "mapping": {"flow": flow}}.get(way, flow)
+
+    item = SimpleNamespace(images=lambda: [np.zeros((4, 6, 3), np.uint8)] * 2)
+    _, flow, _ = Runner(network, "center", "flow", 1).once(item)
+    assert (flow.ctypes.data == addresses[0]) == (way == "none")
 
 
 @pytest.mark.parametrize(

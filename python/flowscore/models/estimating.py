@@ -91,7 +91,10 @@ class Runner:
         start = time.perf_counter()
         flow = self._picked(self._estimator(*pairs[0]))  # This waits for a GPU.
         self._times.append(time.perf_counter() - start)
-        return [flow.copy("K")]  # The estimator may use its buffer again.
+        # The estimator may use its buffer again, unless it has kept no reference to it.
+        unshared = object()
+        is_ours = flow.flags.owndata and sys.getrefcount(flow) == sys.getrefcount(unshared)
+        return [flow if is_ours else flow.copy("K")]
 
     def _picked(self, output: Any) -> Array:
         if not self._array or not hasattr(output, "keys"):
