@@ -9,6 +9,6 @@ nav:
   - index.md
   - tutorial.md
   - Tasks: [scoring.md, own-data.md, papers.md, models.md, submissions.md, training.md, large-jobs.md, tables.md, reporting.md]
-  - Reference: [commands.md, api.md, metrics.md, datasets.md, formats.md, outputs.md, speed.md]
+  - Reference: [commands.md, api.md, metrics.md, datasets.md, descriptions.md, presets.md, formats.md, results.md, outputs.md, speed.md]
   - changelog.md
   - contributing.md

@@ -43,6 +43,7 @@ def seed(corpus):
         made.put(corpus / target / "sound", files[f"a.{target}"][tag:])
     plane = io.BytesIO()
     np.save(plane, np.ones((2, 3), ">f2"))
+    made.put(corpus / "npy/mask", plane.getvalue()[6:])
     made.put(corpus / "npz/planes", b"\xfe".join([plane.getvalue()] * 3))
     made.put(corpus / "npz/masked", files["a.npy"] + b"\xfe" + plane.getvalue())
     for name, data in files.items():

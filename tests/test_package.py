@@ -105,7 +105,7 @@ def test_examples(page, tmp_path, monkeypatch, cli, request):
         made.lab(re.search(r"```toml\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)[1])
     if "Network(" in page.read_text(encoding="utf-8"):
         made.downloads("data")
-    if page.name == "papers.md":
+    if page.name in ("papers.md", "scoring.md"):
         made.sintel_tree(tmp_path)
         os.rename("pred", "raft")
         os.rename("gt", "Sintel")

@@ -230,5 +230,5 @@ def test_the_table_in_the_docs_is_that_of_the_presets():
         rows.append(
             f"| {TITLES[one.like]} | {one.datasets.replace(' ', ', ')} | `{options}` | {', '.join(figures)} |\n"
         )
-    page = (Path(__file__).parents[2] / "docs/papers.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[2] / "docs/presets.md").read_text(encoding="utf-8")
     assert "".join(rows) in page, "\n" + "".join(rows)

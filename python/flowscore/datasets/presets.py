@@ -1,4 +1,4 @@
-"""What each code base's evaluation prints, as options and figures. The table in docs/papers.md is made from this."""
+"""What each code base's evaluation prints, as options and figures. The table in docs/presets.md is made from this."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple

@@ -1,3 +1,3 @@
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|data: &[u8]| flowscore_fuzz::flow_after(b"\x93NUMPY", data));
+libfuzzer_sys::fuzz_target!(|data: &[u8]| flowscore_fuzz::npy(data));

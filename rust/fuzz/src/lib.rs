@@ -62,6 +62,13 @@ pub fn flow_after(tag: &[u8], data: &[u8]) {
     flow(&[tag, data].concat());
 }
 
+/// As flow, and as a mask of the size that the seeds have.
+pub fn npy(data: &[u8]) {
+    let file = [b"\x93NUMPY", data].concat();
+    flow(&file);
+    drop(format::mask::read(Blob::Memory(buffer(&file)), Size { width: 7, height: 5 }, 3, false));
+}
+
 /// Checksums would stop a fuzzer at the door, so half of the inputs are wrapped in a sound file first.
 pub fn png(data: &[u8]) {
     let file = match data {
