@@ -1,4 +1,4 @@
-"""A described dataset: a mask of valid pixels, two regions and three thresholds."""
+"""People's own data: a described dataset with masks, regions and thresholds, and flow in HDF5 files."""
 
 from __future__ import annotations
 
@@ -7,10 +7,11 @@ import math
 from pathlib import Path
 
 import cv2
+import h5py
 import numpy as np
 from harness import Race, limit, race
-from peers import PNG_SCRIPT, Array, F, evaluated, flo, jit, png, threaded_sum
-from samples import Samples, libpng_bytes, place
+from peers import PNG_SCRIPT, Array, F, dense, evaluated, flo, jit, png, threaded_sum
+from samples import Samples, flo_bytes, libpng_bytes, place
 from scale import whole
 
 FRAMES = 200
@@ -94,3 +95,19 @@ def described(samples: Samples, work: Path) -> Race:
 def described_memory(samples: Samples, work: Path) -> float:
     lab(samples, work)
     return whole(work)
+
+
+@race("100 Sintel-size frames, with u and v in HDF5 files", "h5py and Numba on threads", 1)
+def hdf5_planes(samples: Samples, work: Path) -> Race:
+    (work / "gt").mkdir()
+    for number, frame in zip(range(100), itertools.cycle(samples.dense), strict=False):
+        place(flo_bytes(frame.pred()), work / f"pred/{number}.flo")
+        with h5py.File(work / f"gt/{number}.h5", "w") as file:
+            file["u"], file["v"] = frame.gt[..., 0], frame.gt[..., 1]
+
+    def job(number: int) -> tuple[float, float]:
+        with h5py.File(work / f"gt/{number}.h5") as file:
+            planes = file["u"][()], file["v"][()]
+        return dense(flo(work / f"pred/{number}.flo"), cv2.merge(planes).ravel())
+
+    return evaluated(work / "pred", work / "gt", gt_array="u,v"), lambda: threaded_sum(job, range(100)) / 100

@@ -133,6 +133,7 @@ def test_the_site_builds_strictly_with_its_references(tmp_path):
     )
     assert done.returncode == 0, done.stderr
     assert "--hide-runtime" in (tmp_path / "commands.html").read_text("utf-8")
+    api = (tmp_path / "api.html").read_text("utf-8")
     assert all(
-        name in (tmp_path / "api.html").read_text("utf-8") for name in ("Accumulator.update", "hide_runtime: leave")
+        name in api for name in ("Accumulator.update", "hide_runtime: leave", "FlowMetric.compute", "pixels: The")
     )

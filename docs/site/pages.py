@@ -1,7 +1,9 @@
 """Gives MkDocs the pages that are not in docs/: the two references, and those in the repository's root."""
 
+import ast
 import inspect
 import re
+from collections.abc import Iterator
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -37,12 +39,24 @@ def entry(name: str, value: Any, level: str) -> list[str]:
     return list(filter(None, blocks))
 
 
+def torch_entries() -> Iterator[str]:
+    """Read from the source, so that building the site needs no PyTorch."""
+    for module in ("network", "metric"):
+        source = Path(fs.__file__).with_name("torch") / f"{module}.py"
+        for kind in ast.parse(source.read_text(encoding="utf-8")).body:
+            if isinstance(kind, ast.ClassDef) and not kind.name.startswith("_"):
+                yield f"## torch.{kind.name}\n\n```text\n{ast.get_docstring(kind)}\n```"
+                for method in (one for one in kind.body if isinstance(one, ast.FunctionDef)):
+                    if method.name == "__init__" or (method.name[0] != "_" and ast.get_docstring(method)):
+                        name = f"{kind.name}.{method.name}".removesuffix(".__init__")
+                        yield f"```python\n{name}({ast.unparse(method.args).removeprefix('self').lstrip(', ')})\n```"
+                        yield ast.get_docstring(method) or ""
+
+
 def api() -> str:
     public = {name: getattr(fs, name) for name in sorted(fs.__all__, key=str.lower)}
     blocks = (block for name, value in public.items() if callable(value) for block in entry(name, value, "##"))
-    return "\n\n".join(
-        ["# Python API", "These are the names in `flowscore`. For PyTorch, see [Models](models.md).", *blocks]
-    )
+    return "\n\n".join(["# Python API", "These are the names in `flowscore`.", *blocks, *torch_entries()])
 
 
 def on_files(files: Files, config: Any) -> Files:

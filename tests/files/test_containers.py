@@ -117,6 +117,20 @@ def test_a_file_that_is_cut_short(here, save):
             fs.read(made.put(path, data[:length]))
 
 
+@pytest.mark.parametrize("kind", ["<f2", ">f4", "<f8", ">f8", "<i2", ">i4"])
+@pytest.mark.parametrize("options", [{}, {"userblock_size": 512}, {"libver": "latest"}])
+def test_hdf5_that_is_read_in_place_equals_what_h5py_reads(here, kind, options):
+    values = FLOW.astype(kind)
+    with h5py.File("a.h5", "w", **options) as file:
+        file["text"], file["whole"], file["first"] = [b"a", b"b"], values, values.transpose(2, 0, 1)
+        file["x"], file["y"] = values[..., 0], values[..., 1]
+        file.create_dataset("unwritten", values.shape, kind)
+    for array in ("whole", "first", "x,y"):
+        assert_array_equal(fs.read("a.h5", array=array), values.astype(np.float32))
+    with pytest.raises(errors.FormatError, match="never written"):
+        fs.read("a.h5", array="unwritten")
+
+
 def test_checkpoints_and_calibrations_beside_flow_are_no_frames(here):
     made.tree("gt")
     made.tree("pred", 1)

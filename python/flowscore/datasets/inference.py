@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import cache
 
 from flowscore.datasets.layout import Found, by_pattern
 from flowscore.errors import FlowscoreError
@@ -88,13 +89,22 @@ def fitting(frames: Sequence[Fields], names: Sequence[str], whole: bool = True) 
         near = [name for name in names if digits in name or not (whole or re.search("[0-9][^/]*$", stem(name)))]
         near.sort(key=lambda name: -sum(one in name for one in fields.values()))
         texts |= dict.fromkeys(text for name in near[:_MOST_NAMES] for text in _readings(name, fields))
+
+    @cache
+    def projected(names: tuple[str, ...]) -> tuple[list[tuple[str, ...]], dict[tuple[str, ...], Fields]]:
+        """Most candidates lack a field, and so give many frames one name."""
+        keys = [tuple(map(fields.__getitem__, names)) for fields in frames]
+        return keys, dict(zip(keys, frames, strict=True))
+
     found = {}
     for text in texts:
         with suppress(FlowscoreError, ValueError):
             pattern, ending = Pattern(text), text[len(Pattern(text).stem) :]
             tried = frames[:: len(frames) // _TRIED_FIRST + 1]
             if not whole or all(pattern.fill(fields) + ending in listed for fields in tried):
-                files = [file for fields in frames if (file := pattern.fill(fields) + ending) in listed]
+                keys, distinct = projected(pattern.names)
+                named = {key: file for key, one in distinct.items() if (file := pattern.fill(one) + ending) in listed}
+                files = list(filter(None, map(named.get, keys))) if named else []
                 if len(files) >= (len(frames) if whole else 1):
                     found[pattern] = files
     return found

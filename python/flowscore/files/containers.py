@@ -6,19 +6,21 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.lib.format import write_array_header_1_0
 
 from flowscore.errors import FormatError, needs_extra
 
 ReadAt = Callable[[int, int], bytes]
 Shape = tuple[int, ...]
+Npy = tuple[bytes, int, int]
+"""A `.npy` file: its first bytes, then the offset and the length of the rest in the container."""
 MOST_VALUES = 3 << 27
 
 
 class Container(NamedTuple):
     shapes: list[tuple[str, Shape]]
     """Each array's name, with a dot after each group or struct that it lies in, and its shape."""
-    array: Callable[[str], bytes]
-    """Gives one as a `.npy` file."""
+    array: Callable[[str], Npy]
     paths: dict[str, str]
     """For those whose HDF5 chunks the core may be able to inflate itself: their paths."""
 
@@ -31,16 +33,21 @@ def opened(read_at: ReadAt, length: int) -> Container:
         return Container([(name, one.shape) for name, one in arrays.items()], lambda name: _npy(arrays[name]), {})
     from flowscore.files import hdf5
 
-    shapes = hdf5.shapes(read_at, length)
-    paths = {path.replace("/", "."): path for path in shapes}
+    stored = hdf5.listing(read_at, length)
+    paths = {path.replace("/", "."): path for path in stored}
 
-    def array(name: str) -> bytes:
-        _check_size(name, shapes[paths[name]])
+    def array(name: str) -> Npy:
+        shape, plain = stored[paths[name]]
+        _check_size(name, shape)
+        if plain:
+            (dtype, offset), header = plain, io.BytesIO()
+            write_array_header_1_0(header, {"descr": dtype.str, "fortran_order": False, "shape": shape})
+            return header.getvalue(), offset, math.prod(shape) * dtype.itemsize
         values = hdf5.array(read_at, length, paths[name])
         return _npy(values.T if is_matlab else values)
 
     # MATLAB goes down the columns first, so HDF5 sees its axes in reverse.
-    listed = [(name, shapes[path][:: -1 if is_matlab else 1]) for name, path in paths.items()]
+    listed = [(name, stored[path].shape[:: -1 if is_matlab else 1]) for name, path in paths.items()]
     return Container(
         listed, array, {} if is_matlab else {name: paths[name] for name, shape in listed if shape[2:] == (2,)}
     )
@@ -85,6 +92,6 @@ def _flattened(name: str, value: Any) -> Iterator[tuple[str, Any]]:
         yield from _flattened(name, value.flat[0])
 
 
-def _npy(array: Any) -> bytes:
+def _npy(array: Any) -> Npy:
     np.save(file := io.BytesIO(), array, allow_pickle=False)
-    return file.getvalue()
+    return file.getvalue(), 0, 0

@@ -6,7 +6,7 @@ import math
 import posixpath
 import traceback
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -152,17 +152,32 @@ def array(read_at: ReadAt, length: int, path: str, kinds: str = "biuf") -> Any:
         return h5py.Dataset(_checked(file, path, kinds).handle)[()]
 
 
-def shapes(read_at: ReadAt, length: int) -> dict[str, tuple[int, ...]]:
-    """Of the arrays in the file, by their paths. MATLAB keeps the contents of cells under `#refs#`."""
-    found = {}
+class Listed(NamedTuple):
+    shape: tuple[int, ...]
+    plain: tuple[np.dtype[Any], int] | None
+    """Its type and offset, if its values lie in the file as NumPy would hold them."""
+
+
+def listing(read_at: ReadAt, length: int) -> dict[str, Listed]:
+    """The arrays in the file, by their paths. MATLAB keeps the contents of cells under `#refs#`."""
+    found: dict[str, Listed] = {}
 
     def note(path: str, item: Any) -> None:
         if isinstance(path, str) and isinstance(item, h5py.Dataset) and item.shape and not path.startswith("#"):
-            found[path] = item.shape
+            found[path] = Listed(item.shape, None if is_shifted else _plain(item.id))
 
     with _opened(read_at, length) as file:
+        is_shifted = file.get_create_plist().get_userblock()
         h5py.Group(h5py.h5g.open(file, b"/")).visititems(note)
     return found
+
+
+def _plain(handle: Any) -> tuple[np.dtype[Any], int] | None:
+    with suppress(TypeError, ValueError):  # NumPy has no such type.
+        offset, dtype = handle.get_offset(), handle.dtype
+        if offset is not None and dtype.kind in "iuf" and handle.get_type() == h5py.h5t.py_create(dtype):
+            return dtype, offset
+    return None
 
 
 def encode(flow: Any, shuffled: bool, threads: int) -> bytes:

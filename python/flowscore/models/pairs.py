@@ -1,7 +1,7 @@
 """A dataset as a sequence of image pairs, for a loop or a DataLoader of one's own."""
 
-from collections.abc import Iterable, Sequence
-from functools import cached_property
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property, partial
 from typing import Any, NamedTuple, overload
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from flowscore import _native
 from flowscore._util.arrays import Array
 from flowscore._util.text import count, in_part
+from flowscore._util.threads import ahead
 from flowscore.files.tree import slashed
 from flowscore.models.hidden import frames_at
 from flowscore.models.images import Item, find_items
@@ -57,12 +58,12 @@ class TestPair(NamedTuple):
 
 
 class Pairs(Sequence[Pair | TestPair]):
-    """Each pair is read when it is asked for. A copy in another process opens the files anew."""
+    """Each pair is read when it is asked for, or a little ahead in a loop. Another process opens the files anew."""
 
     def __init__(self, path: Path, settings: Settings, threads: int) -> None:
         frames = frames_at(path, settings, threads)
         self._arguments = slashed(path), frames.settings
-        self._opened = frames, find_items(frames)[0]
+        self._opened, self._threads = (frames, find_items(frames)[0]), min(threads, 4)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Pairs, (*self._arguments, 1)
@@ -81,6 +82,10 @@ class Pairs(Sequence[Pair | TestPair]):
             if isinstance(index, slice)
             else self._pair(frames, items[index])
         )
+
+    def __iter__(self) -> Iterator[Pair | TestPair]:
+        frames, items = self._opened
+        return ahead(partial(self._pair, frames), items, self._threads, self._threads)
 
     def __repr__(self) -> str:
         return f"<{count(len(self), 'pair')} of {self._opened[0].dataset.label}>"

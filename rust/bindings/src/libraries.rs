@@ -53,7 +53,7 @@ type Listed = (usize, [usize; 3], bool, Vec<([usize; 3], u64, u64)>);
 struct Opened {
     file: Slice,
     entries: Vec<Entry>,
-    /// Gives an array's `.npy` file.
+    /// Gives an array as a `flowscore.files.containers.Npy`.
     array: Py<PyAny>,
     /// The path of each array, if they are stored as HDF5 has them.
     paths: HashMap<String, String>,
@@ -65,13 +65,16 @@ impl Container for Opened {
     }
 
     fn array(&self, name: &str) -> Result<Blob<'static>> {
-        Python::attach(|py| {
-            let file = self.array.bind(py).call1((name,)).and_then(|file| Ok(file.cast_into::<PyBytes>()?));
-            let file = file.map_err(|error| fault(py, error))?;
-            let mut buffer = Buffer::new(file.as_bytes().len())?;
-            buffer.copy_from_slice(file.as_bytes());
-            Ok(Blob::Memory(buffer))
-        })
+        let (mut buffer, start, offset) = Python::attach(|py| -> Result<_> {
+            let parts = self.array.bind(py).call1((name,)).and_then(|parts| parts.extract());
+            let (first, offset, len): (Bound<PyBytes>, u64, u64) = parts.map_err(|error| fault(py, error))?;
+            let (first, rest) = (first.as_bytes(), self.file.part(offset..offset.saturating_add(len))?);
+            let mut buffer = Buffer::new(first.len() + rest.len as usize)?;
+            buffer[..first.len()].copy_from_slice(first);
+            Ok((buffer, first.len(), offset))
+        })?;
+        self.file.fill(offset, &mut buffer[start..])?;
+        Ok(Blob::Memory(buffer))
     }
 
     fn quickly(&self, name: &str, options: &ReadOptions, admit: Admit) -> Result<Option<Flow>> {

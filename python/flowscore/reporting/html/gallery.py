@@ -4,6 +4,7 @@ import base64
 import io
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from itertools import chain
 from typing import NamedTuple
 
@@ -17,7 +18,9 @@ from flowscore.reporting.visual.panels import Painter, frame_errors, ranked
 from flowscore.scoring.loading import FrameUnavailableError
 
 WIDEST = 1280
-_QUALITIES, _LEAST_ROOM = (85, 60), 8000
+_LEAST_ROOM = 8000
+# Two qualities of WebP, and about the share of the first one's bytes that the second takes.
+_BEST, _LOWER, _SHRINKS_TO = 85, 60, 0.6
 
 
 class Shot(NamedTuple):
@@ -39,11 +42,11 @@ def gallery(entries: Sequence[Entry], number: int, room: int, painter: Painter) 
     """In turn the frames where the methods differ most and the hardest ones, with `room` bytes for each picture."""
     rankings = [ranked(entries, by_spread=by_spread) for by_spread in (True, False)]
     frames = list(dict.fromkeys(chain.from_iterable(zip(*rankings, strict=True))))[:number]
-    errors, shots = {entry.name: frame_errors(entry) for entry in entries}, []
+    errors, shots, encoder = {entry.name: frame_errors(entry) for entry in entries}, [], _Encoder()
     for frame in frames:
         image, truth, scale, methods, problems = painter.panels(entries, frame)
         pictures = [one for one in (*chain(*methods.values()), truth, image) if one is not None]
-        found = iter(_addresses(pictures, max(room, _LEAST_ROOM) * len(pictures)))
+        found = iter(encoder.addresses(pictures, max(room, _LEAST_ROOM) * len(pictures)))
         drawn = {name: (next(found), next(found)) for name in methods}
         size = (1, 1) if truth is None else (truth.shape[1], truth.shape[0])
         aees = {name: one[frame] for name, one in errors.items()}
@@ -58,20 +61,26 @@ def cause(error: FlowscoreError) -> str:
     return str(error) if isinstance(error, FrameUnavailableError) else f"the files that were scored {fate}"
 
 
-def _addresses(pictures: Sequence[Array], room: int) -> list[str]:
-    """All at one quality and size, so that no method looks sharper than another."""
-    longest, quality = WIDEST, _QUALITIES[0]
-    with ThreadPoolExecutor(_native.cores()) as pool:
-        while True:
-            found = list(pool.map(address, pictures, [longest] * len(pictures), [quality] * len(pictures)))
-            if (taken := sum(map(len, found))) <= room:
-                return found
-            if quality == _QUALITIES[-1]:
-                longest = int(min(longest, max(pictures[0].shape)) * min(0.9, (room / taken) ** 0.6))
-            quality = _QUALITIES[-1]
+class _Encoder:
+    """A dataset's frames are alike, so each starts with the quality and size at which the last one fitted."""
+
+    def __init__(self) -> None:
+        self._longest, self._quality = WIDEST, _BEST
+
+    def addresses(self, pictures: Sequence[Array], room: int) -> list[str]:
+        """All at one quality and size, so that no method looks sharper than another."""
+        with ThreadPoolExecutor(_native.cores()) as pool:
+            while True:
+                found = list(pool.map(partial(address, longest=self._longest, quality=self._quality), pictures))
+                if (taken := sum(map(len, found))) <= room:
+                    return found
+                share = room / taken / (_SHRINKS_TO if self._quality == _BEST else 1)
+                if share < 1:
+                    self._longest = int(min(self._longest, max(pictures[0].shape)) * min(0.9, share**0.6))
+                self._quality = _LOWER
 
 
-def address(picture: Array, longest: int = WIDEST, quality: int = _QUALITIES[0]) -> str:
+def address(picture: Array, longest: int = WIDEST, quality: int = _BEST) -> str:
     image = Image.fromarray(picture)
     image.thumbnail((longest, longest), Image.Resampling.BOX)
     image.save(file := io.BytesIO(), "WEBP", quality=quality, method=2)
