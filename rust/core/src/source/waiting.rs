@@ -184,6 +184,8 @@ impl Fetcher {
         members: impl Fn(usize) -> Vec<Member<'m>> + Sync,
         work: impl Fn(usize, &Fetched) -> R + Sync,
     ) -> Result<Vec<R>> {
+        // Two requests show that the storage is slow. Without them, each thread waits through its first piece alone.
+        (0..len).flat_map(&members).take(2).for_each(|member| drop(self.shared.open(member)));
         let ahead = Mutex::new((0, HashMap::<usize, Fetched>::new()));
         let take = |index: usize| {
             let (next, waiting) = &mut *ahead.lock().unwrap();
