@@ -72,11 +72,13 @@ def seconds(call: Call) -> float:
     raise AssertionError
 
 
-def time_both(name: str, ours: Call, peer: Call, before: Call = lambda: None) -> tuple[float, float, list[float]]:
+def time_both(
+    name: str, rounds: int, ours: Call, peer: Call, before: Call = lambda: None
+) -> tuple[float, float, list[float]]:
     """Checks that the two agree, then alternates them. Returns their median times and each round's ratio, sorted."""
     mine, theirs = ours(), peer()
     if theirs is not None and not np.allclose(np.ravel(mine), np.ravel(theirs), rtol=1e-4, atol=1e-3, equal_nan=True):
         raise SystemExit(f"{name}: flowscore says {mine}, the peer {theirs}")
-    rounds = [[(before(), seconds(call))[1] for call in (ours, peer)] for _ in range(7)]
-    a, b = (statistics.median(side) for side in zip(*rounds, strict=True))
-    return a, b, sorted(b / a for a, b in rounds)
+    times = [[(before(), seconds(call))[1] for call in (ours, peer)] for _ in range(rounds)]
+    a, b = (statistics.median(side) for side in zip(*times, strict=True))
+    return a, b, sorted(b / a for a, b in times)

@@ -43,7 +43,7 @@ def duration(seconds: float) -> str:
     return f"{seconds * scale:.3g} {unit}"
 
 
-def measure(workload: Workload, samples: Samples) -> tuple[list[str], bool]:
+def measure(workload: Workload, samples: Samples, rounds: int) -> tuple[list[str], bool]:
     """The workload's cells, and whether it meets its target."""
     with tempfile.TemporaryDirectory() as work, CLEANUP:
         prepared = workload.prepare(samples, Path(work))
@@ -56,7 +56,7 @@ def measure(workload: Workload, samples: Samples) -> tuple[list[str], bool]:
                 f"under {workload.target:g}",
             ], prepared < workload.target
         os.sync()
-        ours, theirs, ratios = time_both(workload.name, *prepared)
+        ours, theirs, ratios = time_both(workload.name, rounds, *prepared)
     ratio = statistics.median(ratios)
     shown = f"**{ratio:.2f}×** ({ratios[0]:.2f} to {ratios[-1]:.2f})"
     return [duration(ours), workload.peer, duration(theirs), shown, f"{workload.target:.3g}×"], ratio >= workload.target
@@ -70,6 +70,7 @@ def main() -> int:
     parser.add_argument("names", nargs="*", default=["races"], metavar="NAME", help=" ".join([*KINDS, *WORKLOADS]))
     parser.add_argument("--data", type=Path, help="a folder of real samples (default: generated ones)")
     parser.add_argument("--simd", choices=_native.simd_levels(), help="hold flowscore, but no peer, to this level")
+    parser.add_argument("--rounds", type=int, default=7, help="more give a steadier median (default: 7)")
     args = parser.parse_args()
     if unknown := set(args.names) - {*KINDS, *WORKLOADS}:
         parser.error(f"there is no workload {min(unknown)}")
@@ -78,7 +79,7 @@ def main() -> int:
     print("| Name | Work | flowscore | Peer | Peer's time | Speed-up (range) | Target |\n" + "|---" * 7 + "|")
     for workload in (one for one in workloads if {one.name, KINDS[one.unit != "x"]} & set(args.names)):
         try:
-            cells, met = measure(workload, samples)
+            cells, met = measure(workload, samples, args.rounds)
         except Unavailable as reason:
             print(f"{workload.name} is skipped: {reason}", file=sys.stderr)
             continue
