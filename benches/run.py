@@ -33,6 +33,7 @@ MODULES = (
     "reporting",
     "scale",
     "models",
+    "gpu",
     "growth",
 )
 KINDS = ("races", "limits")

@@ -37,6 +37,11 @@ def each_instruction_set():
     return loop
 
 
+@pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+def device(request):
+    return request.param
+
+
 @pytest.fixture
 def commands(cli):
     """The commands by name, once the launcher has loaded them."""
@@ -67,6 +72,11 @@ def cli(capsys):
 
 def pytest_addoption(parser):
     parser.addoption("--no-skips", action="store_true", help="fail if any test is skipped")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and not pytest.importorskip("torch").cuda.is_available():
+        pytest.skip("PyTorch finds no GPU")
 
 
 def pytest_sessionfinish(session):

@@ -21,19 +21,39 @@ def torch():
 
 
 @pytest.mark.parametrize("dtype", ["float16", "bfloat16", "float32", "float64"])
-def test_tensors_as_they_come(torch, dtype, tmp_path):
-    padded = torch.nn.functional.pad(torch.tensor(PRED, requires_grad=True).permute(2, 0, 1), (3, 3, 2, 2))
-    pred, gt = padded.to(getattr(torch, dtype))[None, :, 2:-2, 3:-3], torch.tensor(GT).permute(2, 0, 1)
-    values = pred.detach()[0].permute(1, 2, 0).double().numpy().astype(float if dtype == "float64" else np.float32)
-    for valid in (torch.tensor(made.flags(0)), torch.tensor(made.flags(0)).to(pred.dtype)[None, None]):
+def test_tensors_as_they_come(torch, device, dtype, tmp_path):
+    source = torch.tensor(PRED, requires_grad=True, device=device)
+    padded = torch.nn.functional.pad(source.permute(2, 0, 1), (3, 3, 2, 2))
+    pred, gt = padded.to(getattr(torch, dtype))[None, :, 2:-2, 3:-3], torch.tensor(GT, device=device).permute(2, 0, 1)
+    values = np.array(pred[0].permute(1, 2, 0).tolist(), float if dtype == "float64" else np.float32)
+    flags = torch.tensor(made.flags(0), device=device)
+    for valid in (flags, flags.cpu(), flags.to(pred.dtype)[None, None]):
         assert fs.score(pred, gt, valid) == fs.score(values, GT, made.flags(0))
     np.testing.assert_array_equal(fs.epe_map(pred, gt)[0], fs.epe_map(values, GT))
-    assert arrays.as_flow(pred, "pred").ctypes.data == pred.data_ptr(), "the tensor was copied"
+    assert device != "cpu" or arrays.as_flow(pred, "pred").ctypes.data == pred.data_ptr(), "the tensor was copied"
     fs.write(tmp_path / "a.flo", pred)
     np.testing.assert_array_equal(fs.read(tmp_path / "a.flo"), np.float32(values))
     accumulator = fs.Accumulator("chairs")
-    accumulator.update(pred, gt, ids=torch.tensor([6]))
+    accumulator.update(pred, gt, ids=torch.tensor([6], device=device))
     assert accumulator.result().frames[0]["aee"] == fs.aee(values, GT)
+
+
+@pytest.mark.gpu
+def test_a_tensor_that_the_gpu_is_still_computing(torch):
+    pred, gt = torch.tensor(PRED, device="cuda"), torch.tensor(GT, device="cuda")
+    torch.cuda.synchronize()
+    for step, stream in enumerate([torch.cuda.current_stream(), torch.cuda.Stream()] * 2):
+        with torch.cuda.stream(stream):
+            torch.cuda._sleep(10**8)
+            assert fs.score(pred + step, gt) == fs.score(PRED + step, GT)
+
+
+@pytest.mark.gpu
+def test_cupy():
+    cupy = pytest.importorskip("cupy")
+    pred, gt, valid = (cupy.asarray(array) for array in (PRED, GT, made.flags(0)))
+    assert fs.score(pred.transpose(2, 0, 1), gt, valid) == fs.score(PRED, GT, made.flags(0))
+    assert fs.score([pred[::2], gt[::2]], [gt[::2]] * 2) == fs.score([PRED[::2], GT[::2]], [GT[::2]] * 2)
 
 
 def test_tensors_that_cannot_be_read(torch):
@@ -58,7 +78,7 @@ def test_an_array_that_has_only_dlpack():
     assert np.shares_memory(arrays.as_flow(Exported(), "pred"), PRED)
 
 
-def test_jax():
+def test_jax(device):
     pytest.importorskip("jaxlib")
     # In a process of its own, since JAX's threads make later forks unsafe.
     script = """
@@ -68,9 +88,10 @@ gt = np.random.default_rng(0).normal(0, 9, (20, 30, 2)).astype(np.float32)
 for dtype in (jnp.float32, jnp.float16, jnp.bfloat16):
     pred = jnp.asarray(gt * 1.3, dtype)
     assert fs.score(pred, jnp.asarray(gt), pred[..., 0] > 0) == fs.score(np.float32(pred), gt, gt[..., 0] > 0)
-    assert arrays.as_flow(pred, "pred").ctypes.data == pred.unsafe_buffer_pointer()
+    assert pred.device.platform != "cpu" or arrays.as_flow(pred, "pred").ctypes.data == pred.unsafe_buffer_pointer()
 """
-    subprocess.run([sys.executable, "-c", script], check=True, env=os.environ | {"JAX_PLATFORMS": "cpu"})
+    platform = {"JAX_PLATFORMS": device, "XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
+    subprocess.run([sys.executable, "-c", script], check=True, env=os.environ | platform)
 
 
 def test_the_distributed_example(torch):
@@ -84,10 +105,9 @@ def test_the_distributed_example(torch):
     assert printed.endswith(f"{alone.result()}\n")
 
 
-def test_lists_of_tensors():
-    torch = pytest.importorskip("torch")
+def test_lists_of_tensors(torch, device):
     pred, gt = (np.stack(side) for side in zip(made.pair(0), made.pair(1), strict=True))
-    frames = [torch.tensor(frame, requires_grad=True) for frame in pred]
+    frames = [torch.tensor(frame, requires_grad=True, device=device) for frame in pred]
     assert fs.score(frames, tuple(map(torch.tensor, gt))) == fs.score(pred, gt)
     halves = [frame.bfloat16() for frame in frames]
     assert fs.score(halves, gt) == fs.score(torch.stack(halves), gt)

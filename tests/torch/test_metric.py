@@ -21,23 +21,24 @@ def floats(figures):
     return {key: value.item() for key, value in figures.items()}
 
 
-def test_in_a_collection_with_forward_and_reset(here):
+def test_in_a_collection_with_forward_and_reset(here, device):
     frames = made.kitti_tree(here)
     metrics = torchmetrics.MetricCollection(
         {rule: FlowMetric("kitti2015", rule=rule, extra="speeds") for rule in ("paper", "devkit")}
-    )
-    single = FlowMetric("kitti2015")
+    ).to(device)
+    single = FlowMetric("kitti2015").to(device)
     for _ in range(2):
         metrics.reset()
         single.reset()
         for name, (pred, gt, *_) in frames.items():
-            metrics.update(torch.from_numpy(pred), torch.from_numpy(gt), ids=name)
+            metrics.update(torch.from_numpy(pred).to(device), torch.from_numpy(gt).to(device), ids=name)
             assert single(pred, gt, ids=name)["aee"].item() == fs.aee(pred, gt)
     for rule in ("paper", "devkit"):
         expected = fs.evaluate("pred", "gt", rule=rule, extra="speeds").metrics
         assert floats(metrics[rule].compute()).items() <= expected.items()
         assert metrics.compute()[f"{rule}_fl_all"].item() == expected["fl_all"]
     assert (single.result().metrics["frames"], single.compute()["frames"].item()) == (3, 3)
+    assert single.compute()["aee"].device.type == device
     single.update(2 * pred, gt, ids=name)
     with pytest.raises(errors.MismatchError, match="reset"):
         single.compute()
@@ -63,7 +64,8 @@ class Module(lightning.LightningModule):
         self.metric, self.unused = FlowMetric("sintel"), FlowMetric()
 
     def validation_step(self, batch):
-        flows = [torch.from_numpy(fs.read(f"pred/{frame}.flo")) for frame in batch.id]
+        assert batch.flow.device.type == accelerator
+        flows = [torch.from_numpy(fs.read(f"pred/{frame}.flo")).to(self.device) for frame in batch.id]
         self.metric.update(flows, batch.flow, ids=batch.id, regions=batch.regions)
         if self.global_rank == 0:
             self.unused.update(flows, batch.flow)
@@ -73,8 +75,14 @@ class Module(lightning.LightningModule):
         self.log("on one rank", self.unused.compute()["frames"])
         self.metric.reset()
 
-trainer = lightning.Trainer(accelerator="cpu", devices=2, strategy="ddp", logger=False, enable_progress_bar=False)
-loader = torch.utils.data.DataLoader(fs.pairs("gt", sintel_pass="final"), batch_size=2)
+accelerator, backend, ranks = sys.argv[1:]
+strategy = lightning.pytorch.strategies.DDPStrategy(
+    parallel_devices=[torch.device(accelerator, 0 if accelerator == "cuda" else None)] * int(ranks),
+    process_group_backend=backend,
+)
+trainer = lightning.Trainer(accelerator=accelerator, devices=int(ranks), strategy=strategy, logger=False)
+pairs = fs.pairs("gt", sintel_pass="final")
+loader = torch.utils.data.DataLoader(pairs, batch_size=2, pin_memory=accelerator == "cuda")
 (logged,) = trainer.validate(Module(), loader, verbose=False)
 json.dump([torch.distributed.get_backend(), logged], open(f"rank{trainer.global_rank}.json", "w"))
 torch.distributed.barrier()
@@ -82,7 +90,12 @@ torch.distributed.barrier()
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="the loopback interface is named as on Linux")
-def test_lightning_on_two_ranks_logs_what_evaluate_gives(here):
+@pytest.mark.parametrize(
+    ("accelerator", "backend", "ranks"),
+    # NCCL needs a GPU for each rank.
+    [("cpu", "gloo", 2), *(pytest.param("cuda", *one, marks=pytest.mark.gpu) for one in (("gloo", 2), ("nccl", 1)))],
+)
+def test_lightning_logs_what_evaluate_gives(here, accelerator, backend, ranks):
     pytest.importorskip("lightning")
     # Five frames, so the sampler repeats one. None is fast, so a region is empty.
     ids = [f"alley_1/frame_{number:04d}" for number in range(1, 6)]
@@ -92,10 +105,11 @@ def test_lightning_on_two_ranks_logs_what_evaluate_gives(here):
     for number in range(1, 7):
         made.picture(f"gt/training/final/alley_1/frame_{number:04d}.png")
     Path("validate.py").write_text(LIGHTNING)
-    local = {"MASTER_ADDR": "127.0.0.1", "GLOO_SOCKET_IFNAME": "lo"}
-    subprocess.run([sys.executable, "validate.py"], check=True, timeout=300, env=os.environ | local)
+    local = {"MASTER_ADDR": "127.0.0.1", "GLOO_SOCKET_IFNAME": "lo", "NCCL_SOCKET_IFNAME": "lo"}
+    command = [sys.executable, "validate.py", accelerator, backend, str(ranks)]
+    subprocess.run(command, check=True, timeout=300, env=os.environ | local)
     expected = fs.evaluate("pred/final", "gt").metrics
     assert expected.pop("final/aee_s40_plus") is None
-    for rank in (0, 1):
-        backend, logged = json.loads(Path(f"rank{rank}.json").read_text())
-        assert (backend, logged) == ("gloo", pytest.approx(expected | {"on one rank": 3}, rel=1e-6))
+    expected["on one rank"] = len(ids[::ranks])
+    for rank in range(ranks):
+        assert json.loads(Path(f"rank{rank}.json").read_text()) == [backend, pytest.approx(expected, rel=1e-6)]

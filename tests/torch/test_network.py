@@ -18,6 +18,13 @@ torch = pytest.importorskip("torch")
 from flowscore.torch import Network  # noqa: E402
 
 
+@pytest.fixture(autouse=True)
+def full_precision():
+    """By default a GPU rounds the inputs of some convolutions to ten bits, and which ones depends on the batch."""
+    with torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False):
+        yield
+
+
 def padded(image, kitti):
     """As RAFT pads. Also returns what crops the flow again."""
     height, width = image.shape[-2:]
@@ -41,17 +48,17 @@ REAL = {
 }
 
 
-def by_hand(data, dataset, forward):
+def by_hand(data, dataset, device, forward):
     """The flow for each real frame. `forward` gets two padded (1, 3, H, W) RGB tensors from 0 to 255."""
     flows = []
     for path in sorted((data / dataset).glob(REAL[dataset][0])):
         images = [
-            torch.from_numpy(cv2.imread(name)[..., ::-1].copy()).permute(2, 0, 1)[None].float()
+            torch.from_numpy(cv2.imread(name)[..., ::-1].copy()).permute(2, 0, 1)[None].float().to(device)
             for name in REAL[dataset][1](path)
         ]
         (first, crop), (second, _) = (padded(image, dataset != "sintel") for image in images)
         with torch.no_grad():
-            flows.append(forward(first, second)[crop][0].permute(1, 2, 0).numpy())
+            flows.append(forward(first, second)[crop][0].permute(1, 2, 0).cpu().numpy())
     return flows
 
 
@@ -65,18 +72,17 @@ def assert_gives(network, data, dataset, flows, folder):
 
 
 @pytest.mark.parametrize("dataset", REAL)
-def test_torchvisions_raft(data, tmp_path, dataset):
+def test_torchvisions_raft(data, tmp_path, dataset, device):
     models = pytest.importorskip("torchvision.models.optical_flow")
     torch.manual_seed(0)
     raft, prepare = models.raft_small(), models.Raft_Small_Weights.DEFAULT.transforms()
-    reference = copy.deepcopy(raft).eval()
+    reference = copy.deepcopy(raft).eval().to(device)
     flows = by_hand(
-        data, dataset, lambda *pair: reference(*prepare(*(one.byte() for one in pair)), num_flow_updates=2)[-1]
+        data, dataset, device, lambda *pair: reference(*prepare(*(one.byte() for one in pair)), num_flow_updates=2)[-1]
     )
     for size in (1, 3):
-        assert_gives(
-            Network(raft, call={"num_flow_updates": 2}, batch_size=size), data, dataset, flows, tmp_path / str(size)
-        )
+        network = Network(raft, call={"num_flow_updates": 2}, batch_size=size, device=device)
+        assert_gives(network, data, dataset, flows, tmp_path / str(size))
     assert raft.training
 
 
@@ -99,14 +105,14 @@ class LikeRaft(torch.nn.Module):
 
 
 @pytest.mark.parametrize("dataset", REAL)
-def test_the_convention_of_rafts_repository(data, tmp_path, dataset):
-    model, reference = LikeRaft(), LikeRaft().eval()
+def test_the_convention_of_rafts_repository(data, tmp_path, dataset, device):
+    model, reference = LikeRaft().to(device), LikeRaft().eval().to(device)
     model.norm.eval()
-    flows = by_hand(data, dataset, lambda *pair: reference(*pair, iters=3, test_mode=True)[1])
+    flows = by_hand(data, dataset, device, lambda *pair: reference(*pair, iters=3, test_mode=True)[1])
     for size, test_mode in ((1, True), (3, True), (3, False)):
-        network = Network(
-            torch.nn.DataParallel(model), pixels=(0, 255), call={"iters": 3, "test_mode": test_mode}, batch_size=size
-        )
+        # Where there is a GPU, DataParallel moves its model there.
+        wrapped = torch.nn.DataParallel(model, [0]) if device == "cuda" or not torch.cuda.is_available() else model
+        network = Network(wrapped, pixels=(0, 255), call={"iters": 3, "test_mode": test_mode}, batch_size=size)
         assert_gives(network, data, dataset, flows, tmp_path / f"{size}{test_mode}")
     assert (model.training, model.drop.training, model.norm.training) == (True, True, False)
     assert not any(grad for _, grad in model.batches)
@@ -175,16 +181,33 @@ def test_ranges_channels_and_what_is_asked(here):
         fs.evaluate_model(model, "gt", images="0.png,0.png")
 
 
-def test_other_weights_are_not_resumed_and_the_warm_up_is_not_timed(here):
+def test_other_weights_are_not_resumed_and_the_warm_up_is_not_timed(here, device):
     made.tree("gt", names=["0", "1"])
     made.picture("gt/a.png")
-    model, options = LikeRaft(), {"images": "a.png,a.png", "save": "saved", "resume": True}
+    model, options = LikeRaft().to(device), {"images": "a.png,a.png", "save": "saved", "resume": True}
     model.register_forward_pre_hook(lambda *_: time.sleep(0 if model.batches else 1))
     assert fs.evaluate_model(Network(model, pixels=(0, 255), batch_size=2), "gt", **options).runtime < 0.25
     fs.evaluate_model(pickle.loads(pickle.dumps(Network(LikeRaft(), pixels=(0, 255)))), "gt", **options)
     model.conv.bias.data += 1e-6
     with pytest.raises(errors.ExistsError, match="other weights"):
         fs.evaluate_model(Network(model, pixels=(0, 255)), "gt", **options)
+
+
+@pytest.mark.gpu
+def test_the_runtime_holds_the_work_that_a_gpu_has_queued(here):
+    made.tree("gt", names=["0", "1", "2"])
+    made.picture("gt/a.png")
+    events = [torch.cuda.Event(enable_timing=True) for _ in range(2)]
+
+    def queueing(flow, *_):
+        events[0].record()
+        torch.cuda._sleep(2 * 10**8)
+        events[1].record()
+        return flow
+
+    result = fs.evaluate_model(Network(Returning(queueing), pixels=(0, 1), device="cuda"), "gt", images="a.png,a.png")
+    assert result.runtime > 0.5 * events[0].elapsed_time(events[1]) / 1000
+    assert result.framework.endswith(torch.cuda.get_device_name())
 
 
 @pytest.mark.parametrize("start", ["fork", "spawn"])
