@@ -1,4 +1,4 @@
-# Each target sets up .venv and installs a release build into it. It takes Python 3.10+, Rust 1.89+ and a C compiler.
+# Each target sets up .venv and installs a release build into it. It takes Python 3.14+, Rust 1.100+ and a C compiler.
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin

@@ -1,7 +1,5 @@
 """Scoring archives in place, and a zip after repacking."""
 
-from __future__ import annotations
-
 import gzip
 import tarfile
 import zipfile

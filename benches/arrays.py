@@ -1,7 +1,5 @@
 """Arrays and tensors in memory."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The commands that go through files without scoring them, and a whole evaluation of a model."""
 
-from __future__ import annotations
-
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Tensors and a network on an NVIDIA GPU."""
 
-from __future__ import annotations
-
 import time
 from pathlib import Path
 from typing import Any

@@ -1,7 +1,5 @@
 """Jobs whose time could grow with the square of their size, and a file that asks for far more memory than it needs."""
 
-from __future__ import annotations
-
 import gc
 import io
 import subprocess

@@ -1,7 +1,5 @@
 """Registers workloads, and times each beside its peer in one run."""
 
-from __future__ import annotations
-
 import itertools
 import statistics
 import time

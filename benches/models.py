@@ -1,7 +1,5 @@
 """What flowscore adds to the time of an estimator."""
 
-from __future__ import annotations
-
 import os
 import time
 from collections.abc import Callable

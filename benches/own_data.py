@@ -1,7 +1,5 @@
 """People's own data: a described dataset with masks, regions and thresholds, and flow in HDF5 files."""
 
-from __future__ import annotations
-
 import itertools
 import math
 from pathlib import Path

@@ -1,7 +1,5 @@
 """The best scripts that a user could assemble from NumPy, Numba, OpenCV and threads."""
 
-from __future__ import annotations
-
 import math
 import operator
 from collections.abc import Callable, Iterable

@@ -1,7 +1,5 @@
 """The speed of tables and comparisons."""
 
-from __future__ import annotations
-
 import json
 import statistics
 import subprocess

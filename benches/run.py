@@ -6,8 +6,6 @@ Needs a release build. Both sides get every core and a warm page cache, the peer
 the two sides must agree on the answer. Exits with 1 if a target is missed.
 """
 
-from __future__ import annotations
-
 import argparse
 import importlib
 import os

@@ -1,7 +1,5 @@
 """What the workloads are made from: real files from a folder, or generated ones of the same kind."""
 
-from __future__ import annotations
-
 import itertools
 import os
 from collections.abc import Iterable, Iterator

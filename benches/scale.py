@@ -1,7 +1,5 @@
 """Memory and time on whole datasets and large jobs. These need Linux, and about 12 GB of disk."""
 
-from __future__ import annotations
-
 import gc
 import gzip
 import itertools

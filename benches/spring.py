@@ -1,7 +1,5 @@
 """Full-size Spring frames, written as Spring's own tools write them."""
 
-from __future__ import annotations
-
 import math
 import os
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Scoring folders, through Python and through the command line."""
 
-from __future__ import annotations
-
 import itertools
 import operator
 import subprocess

@@ -13,7 +13,7 @@ from flowscore import datasets, options
 from flowscore.settings import Settings
 
 PUBLIC = {name: getattr(fs, name) for name in fs.__all__ if inspect.isfunction(getattr(fs, name))}
-METHODS = [one for kind in (fs.Accumulator, fs.Result) for _, one in inspect.getmembers(kind, inspect.isroutine)]
+METHODS = [one for kind in (fs.Accumulator, fs.Result) for _, one in inspect.getmembers(kind, callable)]
 DOCUMENTED = [name for name, function in PUBLIC.items() if "Options:" in function.__doc__]
 
 

@@ -19,8 +19,15 @@ IN_ROOT = {"index.md": "README.md", "changelog.md": "CHANGELOG.md", "contributin
 def commands() -> str:
     for module in ("files", "models", "reporting", "scoring"):
         import_module(f"flowscore.cli.{module}")
-    sections = (f"## {name}\n\n```text\n{parser_of(name).format_help()}```" for name in sorted(COMMANDS))
+    sections = (f"## {name}\n\n```text\n{plain_help(name)}```" for name in sorted(COMMANDS))
     return "\n\n".join(["# Commands", *sections])
+
+
+def plain_help(command: str) -> str:
+    """Without the colours that argparse adds on a terminal."""
+    parser = parser_of(command)
+    parser.color = False
+    return parser.format_help()
 
 
 def entry(name: str, value: Any, level: str) -> list[str]:

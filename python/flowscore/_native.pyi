@@ -1,7 +1,7 @@
 """The Rust core. `rust/bindings/src` documents each name."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar, final
+from typing import Any, final
 
 from numpy.typing import NDArray
 
@@ -11,7 +11,6 @@ from flowscore.options import Layout, Path
 _Array = NDArray[Any]
 _Rows = bytes | FlowscoreError
 _Figures = tuple[float, float, int, int, float, float, float]
-_Made = TypeVar("_Made")
 _Tick = Callable[[int], object] | None
 
 VERSION: str
@@ -105,9 +104,9 @@ class Source:
     def names(self, prefix: str, hidden: bool = False) -> list[str] | None: ...
     def is_broken_link(self, name: str) -> bool: ...
     def non_flow(self, names: Sequence[str], threads: int) -> list[bool]: ...
-    def each(
-        self, names: Sequence[str], work: Callable[[int, Source], _Made], threads: int, tick: _Tick
-    ) -> list[_Made]: ...
+    def each[Made](
+        self, names: Sequence[str], work: Callable[[int, Source], Made], threads: int, tick: _Tick
+    ) -> list[Made]: ...
     def read(self, name: str, decoding: object, threads: int | None) -> tuple[_Array, str]: ...
     def describe(self, name: str, decoding: object, threads: int) -> Facts: ...
     def read_bytes(self, name: str, limit: int) -> bytes: ...

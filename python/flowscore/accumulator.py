@@ -164,7 +164,7 @@ class Accumulator:
         """As its result will have them."""
         return self._settings.saved()
 
-    def merge(self, *others: "Accumulator | Iterable[Accumulator]") -> "Accumulator":
+    def merge(self, *others: Accumulator | Iterable[Accumulator]) -> Accumulator:
         """Adds the frames of other accumulators, such as the list that `all_gather_object` fills, and returns this one.
 
         Frames that are here already count once, so the list may hold a copy of this accumulator. A sampler's repeats

@@ -5,7 +5,7 @@ import os
 import textwrap
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from numbers import Real
-from typing import Any, Literal, NamedTuple, TypeVar, get_args, get_origin
+from typing import Any, Literal, NamedTuple, get_args, get_origin
 
 from flowscore import _native
 from flowscore.errors import OptionError
@@ -31,7 +31,6 @@ Regions = Mapping[str, str] | Iterable[str]
 """A pattern for each name, or entries like `water=PATTERN`."""
 Unpad = Literal["center", "end", "kitti"]
 TableFormat = Literal["text", "markdown", "csv", "latex"]
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 class Option(NamedTuple):
@@ -175,7 +174,7 @@ def key_of(function: str, name: str) -> str:
     return f"{function}:{name}" if f"{function}:{name}" in OPTIONS else name
 
 
-def documented(function: Function) -> Function:
+def documented[Function: Callable[..., Any]](function: Function) -> Function:
     """Adds the help of each keyword-only argument to a docstring."""
     lines = (f"{name}: {OPTIONS[key_of(function.__name__, name)].help}" for name in function.__kwdefaults__ or ())
     text = textwrap.indent("\n".join(lines), " " * 8)
@@ -209,7 +208,7 @@ def thread_count(threads: int | None) -> int:
 def positive(name: str, value: Any) -> float:
     try:
         number = float(value)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         number = math.nan
     if not 1e-30 < number < 1e30:
         raise OptionError(f"{name} must be a positive number, not {value!r}")

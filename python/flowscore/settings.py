@@ -69,12 +69,12 @@ class Settings:
     """The `Dataset`, once that is settled. Other processes then need no description's file."""
 
     @classmethod
-    def of(cls, keywords: Mapping[str, Any]) -> "Settings":
+    def of(cls, keywords: Mapping[str, Any]) -> Settings:
         """Checks the scoring options among a function's `keywords`, or those that a result has saved."""
         given = {name: value for name, value in keywords.items() if value is not None and name in SCORING}
         return cls(**{name: _checked(name, one) for name, one in given.items() if not isinstance(one, str) or one})
 
-    def over(self, described: Mapping[str, Any]) -> "Settings":
+    def over(self, described: Mapping[str, Any]) -> Settings:
         """With a description's options wherever none was given. The regions of both count."""
         if not described:
             return self
@@ -89,7 +89,7 @@ class Settings:
     def fill(self) -> str:
         return self.holes or self.dataset_holes
 
-    def unadjusted(self) -> "Settings":
+    def unadjusted(self) -> Settings:
         """For predictions that were saved as they were scored."""
         return replace(self, unpad=None, transform=(), scale=None, resize=False, pred_array=None)
 

@@ -22,24 +22,24 @@ _DECIMALS = {"%": 2, "fraction": 4}
 class Tallies(Mapping[str, Column]):
     """Named columns with one float64 for each frame, in the order of `ids`, which is sorted."""
 
-    def __init__(self, ids: list[str], columns: "Mapping[str, array[float] | str]") -> None:
+    def __init__(self, ids: list[str], columns: Mapping[str, array[float] | str]) -> None:
         """A column may still be packed, as `packed` gives it; it is unpacked when it is first used."""
         self.ids, self._columns = ids, dict(columns)
 
     @classmethod
-    def from_rows(cls, ids: list[str], names: Sequence[str], rows: bytes) -> "Tallies":
+    def from_rows(cls, ids: list[str], names: Sequence[str], rows: bytes) -> Tallies:
         values = array("d", rows)
         return cls(ids, {name: values[index :: len(names)] for index, name in enumerate(names)})
 
     @classmethod
-    def joined(cls, pieces: Sequence["Tallies"]) -> "Tallies":
+    def joined(cls, pieces: Sequence[Tallies]) -> Tallies:
         """The frames of all pieces, which have the same columns and no frame in common."""
         ids = [frame for piece in pieces for frame in piece.ids]
         order = sorted(range(len(ids)), key=ids.__getitem__)
         columns = {name: [value for piece in pieces for value in piece[name]] for name in pieces[0]}
         return cls(sorted(ids), {name: array("d", map(column.__getitem__, order)) for name, column in columns.items()})
 
-    def __getitem__(self, name: str) -> "array[float]":
+    def __getitem__(self, name: str) -> array[float]:
         column = self._columns[name]
         if isinstance(column, str):
             column = self._columns[name] = self._unpack(name, column)
@@ -63,11 +63,11 @@ class Tallies(Mapping[str, Column]):
         """Each column as little-endian float64, deflated, in Base64."""
         return {name: binascii.b2a_base64(zlib.compress(self[name], 1), newline=False).decode() for name in self}
 
-    def _unpack(self, name: str, text: str) -> "array[float]":
+    def _unpack(self, name: str, text: str) -> array[float]:
         inflater, size = zlib.decompressobj(), 8 * len(self.ids)
         try:
             data = inflater.decompress(binascii.a2b_base64(text), size + 1)
-        except (ValueError, zlib.error):
+        except ValueError, zlib.error:
             data = b""
         if len(data) != size or not inflater.eof:
             raise FormatError(f"the saved result is damaged: its column {name!r} does not unpack")
@@ -148,11 +148,11 @@ class Metric(NamedTuple):
         """A numerator and a denominator for each frame. Frames score `scale` times the ratio of their sums."""
         tops, bottoms = tallies[self.top], tallies[self.bottom or "pixels"]
         if self.complement:
-            tops = list(map(operator.sub, bottoms, tops))
+            tops = list(map(operator.sub, bottoms, tops, strict=True))
         if not self.per_image:
             return tops, bottoms
         if all(bottoms):
-            return list(map(operator.truediv, tops, bottoms)) if self.bottom else tops, [1.0] * len(tops)
+            return list(map(operator.truediv, tops, bottoms, strict=True)) if self.bottom else tops, [1.0] * len(tops)
         ratios = [
             (top / bottom if self.bottom else top) if bottom else 0.0 for top, bottom in zip(tops, bottoms, strict=True)
         ]

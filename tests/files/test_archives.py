@@ -50,25 +50,9 @@ def python_tar(kind):
 
 
 def zstd_zip(folder, cwd):
-    """Python before 3.14 cannot write these, so the records are written here around the zstd program's output."""
-    if not shutil.which("zstd"):
-        pytest.skip("zstd is not installed")
-    body = index = b""
-    paths = sorted((cwd / folder).rglob("*.*"))
-    for path in paths:
-        name, data, packed = (
-            path.relative_to(cwd).as_posix().encode(),
-            path.read_bytes(),
-            subprocess.check_output(["zstd", "-c", path]),
-        )
-        common = struct.pack(
-            "<HHHIIIIHH", 63, 0, 93, 0x210000, zipfile.crc32(data), len(packed), len(data), len(name), 0
-        )
-        index += b"PK\1\2\x3f\0" + common + struct.pack("<HHHII", 0, 0, 0, 0, len(body)) + name
-        body += b"PK\3\4" + common + name + packed
-    (cwd / f"{folder}.zip").write_bytes(
-        body + index + b"PK\5\6" + struct.pack("<IHHIIH", 0, len(paths), len(paths), len(index), len(body), 0)
-    )
+    with zipfile.ZipFile(cwd / f"{folder}.zip", "w", zipfile.ZIP_ZSTANDARD) as archive:
+        for path in sorted((cwd / folder).rglob("*.*")):
+            archive.write(path, path.relative_to(cwd))
 
 
 MAKERS = {

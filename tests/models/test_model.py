@@ -269,7 +269,9 @@ def test_run_on_several_datasets(here, sintel, cli):
     made.kitti_tree(Path("kitti"))
     for number in range(6):
         made.image(f"kitti/gt/training/image_2/{number // 2:06d}_{10 + number % 2}.png", rgb(number))
-    Path("factory.py").write_text("def build():\n    print('loading')\n    return lambda a, b: a[..., :2] / 9\n")
+    Path("factory.py").write_text(
+        "def build() -> NotImported:\n    print('loading')\n    return lambda a, b: a[..., :2] / 9\n"
+    )
     both = "--gt", sintel, "--gt", "kitti/gt"
     status, out, _ = cli("run", "factory.py:build", *both, "-o", "results", "--save", "saved", "--per-frame", "a.csv")
     assert (status, out.startswith(fs.table("results")), "loading" in out) == (0, True, False)

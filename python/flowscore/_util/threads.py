@@ -3,15 +3,11 @@
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
-
-Item = TypeVar("Item")
-Made = TypeVar("Made")
 
 
-def ahead(
+def ahead[Item, Made](
     work: Callable[[Item], Made], items: Iterable[Item], threads: int, lead: int, finish: bool = False
-) -> Generator[Made, None, None]:
+) -> Generator[Made]:
     """`map`, on `threads` threads that run at most `lead` items ahead, so memory stays bounded and Ctrl-C ends it soon.
 
     With `finish`, the items that were taken are worked on even if the next one fails.

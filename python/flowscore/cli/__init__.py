@@ -3,7 +3,7 @@
 import sys
 
 
-def main(arguments: "list[str] | None" = None) -> int:
+def main(arguments: list[str] | None = None) -> int:
     """Returns 0; 1 if an input is bad or a run failed; 2 for a usage error; 130 after Ctrl-C."""
     try:
         # Nothing is imported before this, where Ctrl-C would end in a traceback.

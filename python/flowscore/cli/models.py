@@ -3,6 +3,7 @@
 import inspect
 import shlex
 import sys
+from annotationlib import Format
 from contextlib import redirect_stdout
 from json import dumps
 from typing import TYPE_CHECKING, Any
@@ -66,7 +67,7 @@ def run(model: str, gt: list[str], json: bool, **options: Any) -> int:
     return int(any("error" in entry for entry in entries))
 
 
-def _jobs(paths: list[str], options: dict[str, Any]) -> list["Job"]:
+def _jobs(paths: list[str], options: dict[str, Any]) -> list[Job]:
     """Before the model is loaded, so that a mistyped path costs no time."""
     from flowscore.models.job import Job
 
@@ -88,7 +89,8 @@ def _jobs(paths: list[str], options: dict[str, Any]) -> list["Job"]:
 def _estimator(reference: str) -> Any:
     found = imports.load(reference)
     if inspect.isfunction(found) or inspect.isclass(found):
-        parameters = inspect.signature(found).parameters.values()
+        # Annotations may name what only a type checker imports.
+        parameters = inspect.signature(found, annotation_format=Format.STRING).parameters.values()
         if all(one.default is not one.empty or one.kind == one.VAR_KEYWORD for one in parameters):
             return found()
     return found

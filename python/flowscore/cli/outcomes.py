@@ -35,7 +35,7 @@ class Digest(NamedTuple):
     """Equal for runs on the same frames and ground truth."""
 
 
-def show(outcomes: Generator[Outcome, None, None], as_json: bool, per_scene: bool, worst: int | None) -> int:
+def show(outcomes: Generator[Outcome], as_json: bool, per_scene: bool, worst: int | None) -> int:
     """Prints what was asked for, and returns the exit status. Whatever has finished is printed in any case."""
     worst = None if worst is None else whole_number("worst", worst, 1, 10**9)
     digests, told, reused = [], set(), []

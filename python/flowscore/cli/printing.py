@@ -27,7 +27,7 @@ def _flags(quoted: re.Match[str]) -> str:
             value = ast.literal_eval(source or "True")
             value = ",".join(map(str, value)) if isinstance(value, tuple) else value
             words += [_NAMES[name]] if value is True else [_NAMES[name], str(value)]
-    except (KeyError, SyntaxError, ValueError):  # The backquotes are the user's own, as in a file's name.
+    except KeyError, SyntaxError, ValueError:  # The backquotes are the user's own, as in a file's name.
         return quoted[0]
     return shlex.join(words)
 

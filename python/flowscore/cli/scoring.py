@@ -55,9 +55,7 @@ def merge(json: bool, per_scene: bool, worst: int | None = None, **options: Any)
     return show(_merged(**options), json, per_scene, worst)
 
 
-def _merged(
-    shards: list[str], overwrite: bool, output: str = "", per_frame: str = ""
-) -> Generator[Outcome, None, None]:
+def _merged(shards: list[str], overwrite: bool, output: str = "", per_frame: str = "") -> Generator[Outcome]:
     from flowscore.datasets.detection import truth_folders_at
     from flowscore.files.gate import Gate
     from flowscore.results import frame_table, merging, store

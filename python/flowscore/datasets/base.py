@@ -145,7 +145,7 @@ class Dataset:
     def __reduce__(self) -> tuple[Any, ...]:
         return _rebuilt, (self.reference or type(self), self._described)
 
-    def of_split(self, split: str | None) -> "Dataset":
+    def of_split(self, split: str | None) -> Dataset:
         """With "", the split is unknown."""
         if split is None or split == self.split:
             return self
@@ -201,7 +201,7 @@ class Dataset:
         """Which of `renderings` the images are, if that is known."""
         return next((name for name, images in self.renderings.items() if images == settings.images), "")
 
-    def preset(self, settings: Settings) -> "Preset | None":
+    def preset(self, settings: Settings) -> Preset | None:
         if not settings.like:
             return None
         from flowscore.datasets.presets import preset

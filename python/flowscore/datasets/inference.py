@@ -27,7 +27,8 @@ def layouts(tree: Tree, generic: Found, threads: int, lone_scene: bool = True) -
     *levels, files = zip(*(escaped(stem(name)).split("/") for name in names), strict=True)
     folders, named = _folder_pieces(levels, lone_scene)
     for field, values in named.items():
-        if len(set(values)) > 1 and all(map(str.__contains__, files, values)) and not is_number("".join(values)):
+        is_in_names = all(map(str.__contains__, files, values, strict=True))
+        if is_in_names and len(set(values)) > 1 and not is_number("".join(values)):
             files = tuple(file.replace(value, field, 1) for file, value in zip(files, values, strict=True))
     for name in _name_patterns(files, bool(named)):
         with suppress(FlowscoreError):

@@ -75,7 +75,7 @@ class Namer:
             return NamedPass("", "", "")
         return named_pass(context, match.string[1 : match.start() + 1], match[0][1:].rpartition("/")[0])
 
-    def for_run(self, path: str, context: str, names: Sequence[str]) -> "Namer":
+    def for_run(self, path: str, context: str, names: Sequence[str]) -> Namer:
         """Beside `{scene}`, `{index}` starts again in each scene, unless the run fits only a running index."""
         if not self._index_restarts:
             return self

@@ -62,10 +62,10 @@ def _ptlflow(end: str = "", region: str = "") -> list[Metric]:
 _IN, _OUT, _BINS = "in.occluded.", "out.occluded.", ("s0_10.", "s10_40.", "s40_plus.")
 _UNDER = [_under(f"{limit}px", limit) for limit in USUAL_LIMITS]
 _OVER = [_over(f"{limit}px", limit) for limit in USUAL_LIMITS]
-_SPEEDS = list(map(_aee, ("s0_10", "s10_40", "s40+"), _BINS))
+_SPEEDS = list(map(_aee, ("s0_10", "s10_40", "s40+"), _BINS, strict=True))
 _MATCHED = [_aee("matched", _OUT), _aee("unmatched", _IN)]
 _SEA_1PX = [rate("1px", "1px", "from_1px", per_image=True)]
-_MEM_1PX = [_over("1px", 1), *map(_over, ("1px(s0~10)", "1px(s10~40)", "1px(s40+)"), (1, 1, 1), _BINS)]
+_MEM_1PX = [_over("1px", 1), *map(_over, ("1px(s0~10)", "1px(s10~40)", "1px(s40+)"), (1, 1, 1), _BINS, strict=True)]
 _PTL, _PTL_OCC = _ptlflow(), [*_ptlflow(), *_ptlflow("_occ", _IN), *_ptlflow("_non_occ", _OUT)]
 _POOLED, _MIXED, _EACH = ({"rule": "raft", "averaging": one} for one in ("pooled", "mixed", "per-image"))
 _TOP_LEFT, _AS_ZERO = {"gt_sample": "top-left"}, {"gt_unknown": "as-zero"}

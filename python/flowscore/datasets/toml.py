@@ -2,7 +2,6 @@
 
 import os
 import re
-import sys
 import unicodedata
 from collections.abc import Collection, Iterator
 from typing import Any
@@ -21,10 +20,8 @@ OWN = ("name", "title", "splits")
 
 def read(path: str, taken: Collection[str], tree: Tree | None = None) -> dict[str, Any]:
     """The checked keys of a TOML file. `taken` are the built-in datasets, and `tree` may have its archive open."""
-    if sys.version_info >= (3, 11):
-        import tomllib
-    else:
-        import tomli as tomllib
+    import tomllib
+
     outer, inner = split_archive(path)
     source = (tree or Tree(outer, spool=True)).source if inner else FILES
     try:
@@ -34,11 +31,12 @@ def read(path: str, taken: Collection[str], tree: Tree | None = None) -> dict[st
     lines = text.split("\n")
     try:
         keys = tomllib.loads(text)
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        where = re.search(r" \(at (?:line (\d+), column \d+|end of document)\)", str(error))
-        number = int(where[1]) if where and where[1] else len(text.rstrip().split("\n"))
-        cause, line = str(error).removesuffix(where[0] if where else ""), lines[number - 1].strip()[:200]
-        raise DatasetError(f"{path}, line {number}: {cause}, in {line}{_advice(line)}") from error
+    except tomllib.TOMLDecodeError as error:
+        number = min(error.lineno, len(text.rstrip().split("\n")))
+        line = lines[number - 1].strip()[:200]
+        raise DatasetError(f"{path}, line {number}: {error.msg}, in {line}{_advice(line)}") from error
+    except RecursionError as error:
+        raise DatasetError(f"{path}: its values are nested too deeply") from error
     if isinstance(keys.get("frames"), str):
         keys["frames"] = os.path.join(os.path.dirname(slashed(path)), keys["frames"])
     for key, value in _entries(keys):

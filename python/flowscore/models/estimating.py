@@ -62,7 +62,7 @@ class Runner:
         """The median seconds for a pair. The first call warms up, and counts only if there is no other."""
         return statistics.median(self._times[1:] or self._times) if self._times else None
 
-    def flows(self, items: Sequence[Item]) -> Generator[tuple[Item, Array, tuple[int, int]], None, None]:
+    def flows(self, items: Sequence[Item]) -> Generator[tuple[Item, Array, tuple[int, int]]]:
         """Each item with its flow, and the width and height of its images."""
         threads, sequence = min(self._threads, 4), None
         with closing(decoded(items, threads, 2 * max(threads, self.batch_size))) as loaded:
@@ -92,9 +92,10 @@ class Runner:
         flow = self._picked(self._estimator(*pairs[0]))  # This waits for a GPU.
         self._times.append(time.perf_counter() - start)
         # The estimator may use its buffer again, unless it has kept no reference to it.
+        # Both are counted from one tuple, since the interpreter may or may not count a variable that it passes on.
         unshared = object()
-        is_ours = flow.flags.owndata and sys.getrefcount(flow) == sys.getrefcount(unshared)
-        return [flow if is_ours else flow.copy("K")]
+        references, fewest = map(sys.getrefcount, (flow, unshared))
+        return [flow if flow.flags.owndata and references == fewest else flow.copy("K")]
 
     def _picked(self, output: Any) -> Array:
         if not self._array or not hasattr(output, "keys"):

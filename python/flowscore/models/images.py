@@ -40,7 +40,7 @@ class Item(NamedTuple):
         return first, second
 
 
-def decoded(items: Sequence[Item], threads: int, lead: int) -> Generator[Images, None, None]:
+def decoded(items: Sequence[Item], threads: int, lead: int) -> Generator[Images]:
     """Each item's images, from threads that run `lead` images ahead. One that starts the next pair is decoded once."""
     files, shared = [], [one.files[1] == following.files[0] for one, following in pairwise(items)]
     for item, is_reused, has_first in zip(items, [*shared, False], [False, *shared], strict=False):

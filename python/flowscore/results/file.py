@@ -137,7 +137,7 @@ def read(path: Path) -> Iterator[Fields]:
         _map_paths(data, lambda one: resolved(one, path))
         _map_patterns(data, lambda one: resolved(one["/"], path) if isinstance(one, dict) else one)
         yield data
-    except (FormatError, FileError):
+    except FormatError, FileError:
         raise
     except json.JSONDecodeError as problem:
         cause = f"its JSON has an error at line {problem.lineno}, column {problem.colno} ({problem.msg})"

@@ -25,7 +25,7 @@ class Result(Figures):
     @classmethod
     def of_rows(
         cls, settings: Settings, scheme: Scheme, rows: Mapping[str, tuple[list[str], bytes]], **labels: Any
-    ) -> "Result":
+    ) -> Result:
         """From each part's sorted frame ids, and the core's rows for them."""
         tallies = {part: Tallies.from_rows(ids, scheme.columns, values) for part, (ids, values) in rows.items()}
         described = _described(settings.dataset_object, [frame for ids, _ in rows.values() for frame in ids])
@@ -55,7 +55,7 @@ class Result(Figures):
             return file.encode(path, self.summary() | self._state() | ready)
 
     @classmethod
-    def load(cls, path: Path) -> "Result":
+    def load(cls, path: Path) -> Result:
         """Reads what `save` or `-o` wrote."""
         from flowscore.results import file
 
@@ -74,7 +74,7 @@ class Result(Figures):
             )  # These fail now if the fields do not fit together.
         return result
 
-    def changed(self, **labels: Any) -> "Result":
+    def changed(self, **labels: Any) -> Result:
         """A copy with other labels, such as `name`. It keeps the signature that it was saved with."""
         copy = replace(self, **labels)
         vars(copy).update({key: value for key, value in vars(self).items() if key in _READY_MADE})

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Generator, Iterable, Sequence
 from contextlib import ExitStack
+from itertools import batched, chain
 from typing import TYPE_CHECKING, Any
 
 from flowscore import datasets
@@ -193,7 +194,7 @@ def score_runs(
     threads: int | None = None,
     progress: bool = False,
     **scoring: Any,
-) -> Generator[Outcome, None, None]:
+) -> Generator[Outcome]:
     """Yields each run's outcome when it is finished and saved, so that a caller need not hold them all."""
     settings, cut = Settings.of(scoring | {"frames": frames}), shard_of(shard)
     remote = executor is not None or scheduler is not None
@@ -248,7 +249,7 @@ def score_runs(
             yield from list(map(recorded, outcomes))
 
 
-def _saved(outcome: Outcome, trained_on: list[str] | None, shard: list[int] | None, store: "Store | None") -> Outcome:
+def _saved(outcome: Outcome, trained_on: list[str] | None, shard: list[int] | None, store: Store | None) -> Outcome:
     if (result := outcome.result) is None or (result.reused and trained_on in (None, result.trained_on)):
         return outcome
     result = result.changed(trained_on=trained_on or [], shard=shard)
@@ -268,13 +269,9 @@ def _groups(runs: list[Run], streams_at_once: int) -> list[list[Run]]:
     for run in runs:
         if run.stream:
             streams.setdefault(run.stream, []).append(run)
-    archives = list(streams.values())
     return [
-        *(indexed[start : start + GROUP] for start in range(0, len(indexed), GROUP)),
-        *(
-            [run for inside in archives[start : start + streams_at_once] for run in inside]
-            for start in range(0, len(archives), streams_at_once)
-        ),
+        *map(list, batched(indexed, GROUP, strict=False)),
+        *([*chain(*archives)] for archives in batched(streams.values(), streams_at_once, strict=False)),
     ]
 
 

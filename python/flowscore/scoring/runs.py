@@ -37,7 +37,7 @@ class Run(NamedTuple):
         """Whether it is a glob into a stream, whose matches are known only once the stream has been read."""
         return bool(self.stream) and _has_wildcard(self.inner)
 
-    def matched(self, folder: str) -> "Run":
+    def matched(self, folder: str) -> Run:
         """The run of one of those matches."""
         if folder == self.inner:
             return self

@@ -167,7 +167,7 @@ def _checked_range(pixels: Any, name: str) -> tuple[float, float]:
         )
     try:
         black, white = map(float, pixels)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         black = white = 0.0
     if not black < white:
         raise OptionError(f"pixels must be the values of black and white, such as (0, 255), not {pixels!r}")

@@ -43,13 +43,13 @@ pub fn file_states(py: Python, paths: Vec<PathBuf>, threads: Threads) -> PyResul
         let about = path.metadata().ok()?;
         let nanoseconds =
             |time: io::Result<SystemTime>| Some(time.ok()?.duration_since(UNIX_EPOCH).ok()?.as_nanos() as u64);
-        #[cfg(unix)]
-        let own = {
-            use std::os::unix::fs::MetadataExt;
-            (about.ctime() as u64).wrapping_mul(1_000_000_000).wrapping_add(about.ctime_nsec() as u64)
+        let own = cfg_select! {
+            unix => {{
+                use std::os::unix::fs::MetadataExt;
+                (about.ctime() as u64).wrapping_mul(1_000_000_000).wrapping_add(about.ctime_nsec() as u64)
+            }}
+            _ => nanoseconds(about.created()).unwrap_or(0),
         };
-        #[cfg(not(unix))]
-        let own = nanoseconds(about.created()).unwrap_or(0);
         Some([about.len(), nanoseconds(about.modified()).unwrap_or(0), own].map(u64::to_le_bytes))
     };
     let states = polling(py, |progress| small_requests(&paths, threads.0, progress, state))?;

@@ -13,7 +13,7 @@ from flowscore.reporting.tables.grid import Grid
 class Table(str):
     """A table's text. A notebook shows it as a table."""
 
-    grid: "Grid | None" = None
+    grid: Grid | None = None
 
     def _repr_markdown_(self) -> str | None:
         return as_markdown(self.grid) if self.grid else None

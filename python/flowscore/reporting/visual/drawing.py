@@ -83,15 +83,10 @@ def _axes(figure: Figure, left: float, bottom: float, wide: float, tall: float) 
     return figure.add_axes((left / width, bottom / height, wide / width, tall / height), xticks=[], yticks=[])
 
 
-def _outline(axes: Axes, points: float, colour: str) -> None:
-    for spine in axes.spines.values():
-        spine.set(linewidth=points, color=colour)
-
-
 def _panel(axes: Axes, picture: Array, row: Row, tag: str) -> None:
     width, height = row.size
     axes.imshow(picture, extent=(0, width, height, 0))
-    _outline(axes, 0.3, "0.6")
+    axes.spines[:].set(linewidth=0.3, color="0.6")
     on_the_left = bool(row.box) and row.box[0] + row.box[2] / 2 > width / 2
     if tag:
         x, side = (0.985, "right") if on_the_left else (0.015, "left")
@@ -107,7 +102,7 @@ def _panel(axes: Axes, picture: Array, row: Row, tag: str) -> None:
         inset = axes.inset_axes((0 if on_the_left else 1 - across, 0, across, up))
         inset.imshow(picture, extent=(0, width, height, 0), interpolation="nearest")
         inset.set(xlim=(x, x + wide), ylim=(y + tall, y), xticks=[], yticks=[])
-        _outline(inset, 0.7, _BOX_COLOUR)
+        inset.spines[:].set(linewidth=0.7, color=_BOX_COLOUR)
 
 
 def _key(figure: Figure) -> None:

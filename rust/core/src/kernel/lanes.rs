@@ -39,8 +39,8 @@ impl<S: Simd, T: Real> LaneSum<S, T> {
     #[inline(always)]
     pub fn folded(&self) -> Vector<S, T> {
         let mut sum = self.0[0];
-        for part in 1..Self::PARTS {
-            sum += self.0[part];
+        for part in &self.0[1..Self::PARTS] {
+            sum += *part;
         }
         sum
     }

@@ -8,15 +8,16 @@ static CHOSEN: AtomicUsize = AtomicUsize::new(0);
 /// The instruction sets that this CPU has, best first.
 fn available() -> impl Iterator<Item = (&'static str, Level)> {
     let best = Level::new();
-    #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
-    let all = [
-        best.as_avx512().map(|token| ("avx512", Level::Avx512(token))),
-        best.as_avx2().map(|token| ("avx2", Level::Avx2(token))),
-        best.as_sse4_2().map(|token| ("sse4.2", Level::Sse4_2(token))),
-        Some(("sse2", Level::baseline())),
-    ];
-    #[cfg(not(any(target_arch = "x86", target_arch = "x86_64")))]
-    let all = [Some((if cfg!(target_arch = "aarch64") { "neon" } else { "portable" }, best))];
+    let all = cfg_select! {
+        any(target_arch = "x86", target_arch = "x86_64") => [
+            best.as_avx512().map(|token| ("avx512", Level::Avx512(token))),
+            best.as_avx2().map(|token| ("avx2", Level::Avx2(token))),
+            best.as_sse4_2().map(|token| ("sse4.2", Level::Sse4_2(token))),
+            Some(("sse2", Level::baseline())),
+        ],
+        target_arch = "aarch64" => [Some(("neon", best))],
+        _ => [Some(("portable", best))],
+    };
     all.into_iter().flatten()
 }
 

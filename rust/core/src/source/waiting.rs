@@ -36,7 +36,7 @@ impl Latency {
         let (start, outcome) = (Instant::now(), request());
         let change =
             |score: usize| if start.elapsed() > SLOW { Some((score + 2).min(16)) } else { score.checked_sub(1) };
-        let _ = self.0.fetch_update(Relaxed, Relaxed, change);
+        let _ = self.0.try_update(Relaxed, Relaxed, change);
         outcome
     }
 
@@ -73,10 +73,10 @@ pub fn small_requests<I: Sync, R: Send + Sync>(
 
 /// A quarter of the files that the process may have open: one such share for scoring, and one for fetching ahead.
 pub fn file_allowance() -> usize {
-    #[cfg(target_os = "linux")]
-    let limit = rustix::process::getrlimit(rustix::process::Resource::Nofile).current.unwrap_or(u64::MAX);
-    #[cfg(not(target_os = "linux"))]
-    let limit = 256u64;
+    let limit = cfg_select! {
+        target_os = "linux" => rustix::process::getrlimit(rustix::process::Resource::Nofile).current.unwrap_or(u64::MAX),
+        _ => 256u64,
+    };
     limit.min(4096) as usize / 4
 }
 
