@@ -41,16 +41,13 @@ impl<T: Real> Breakdown<'_, '_, T> {
     /// The sums lack `pixels`, which is the same for every prediction.
     pub fn compare<const N: usize>(&mut self, band: &Band<N>, truth: &TruthBand) -> Sums {
         let band = Band { valid: Some(&truth.scored), pixels: band.pixels.clone(), ..*band };
-        band.by_rows(|band| match self.inliers.is_some() {
-            true => dispatch!(level(), simd => self.run::<_, N, true>(simd, band, truth)),
-            false => dispatch!(level(), simd => self.run::<_, N, false>(simd, band, truth)),
-        })
+        band.by_rows(|band| dispatch!(level(), simd => self.run(simd, band, truth)))
     }
 
     /// A strip is first computed as if the prediction had no hole, and again if its sum shows one. Its errors are then
     /// counted in a loop of their own, which the square roots do not hold up, and which good strips skip.
     #[inline(always)]
-    fn run<S: Simd, const N: usize, const MARK: bool>(&mut self, simd: S, band: &Band<N>, truth: &TruthBand) -> Sums {
+    fn run<S: Simd, const N: usize>(&mut self, simd: S, band: &Band<N>, truth: &TruthBand) -> Sums {
         let (mut stages, mut total) = (Stages::<T, N>::new(), Total::default());
         let (mut good, mut seen) = ([Counter::<S, T>::new(simd); 4], [0; 2]);
         let mut weights = Scratch::<T>::default();
@@ -74,18 +71,17 @@ impl<T: Real> Breakdown<'_, '_, T> {
                 |at| (at, load(simd, errors, at)),
             );
             macro_rules! count {
-                ($rule:expr) => {
+                ($rule:expr) => {{
                     for (at, error) in vectors.clone() {
-                        let inlier = $rule.inliers::<S, T>(error, load(simd, bounds, at));
-                        good[0].add(inlier);
+                        good[0].add($rule.inliers::<S, T>(error, load(simd, bounds, at)));
                         for (count, limit) in good[1..].iter_mut().zip(BAD) {
                             count.add(error.simd_le(T::from(limit)));
                         }
-                        if let Some(inliers) = self.inliers.as_mut().filter(|_| MARK) {
-                            mark::<S, T>(&mut inliers.as_chunks_mut().0[index], at, inlier);
-                        }
                     }
-                };
+                    if let Some(inliers) = &mut self.inliers {
+                        mark!(&mut inliers.as_chunks_mut().0[index], T, at => $rule.inliers::<S, T>(load(simd, errors, at), load(simd, bounds, at)));
+                    }
+                }};
             }
             if !top.simd_lt(T::from(BAD[1])).all_true() {
                 match band.rule {
@@ -103,9 +99,7 @@ impl<T: Real> Breakdown<'_, '_, T> {
             for (limit, bits) in &mut self.within {
                 if !top.simd_le(*limit).all_true() {
                     let (bits, limit) = (&mut bits.as_chunks_mut().0[index], *limit);
-                    for (at, error) in vectors.clone() {
-                        mark::<S, T>(bits, at, error.simd_le(limit));
-                    }
+                    mark!(bits, T, at => load(simd, errors, at).simd_le(limit));
                 }
             }
             total.add(&sum);

@@ -9,7 +9,7 @@ use super::{
     vectorised,
 };
 use crate::{
-    layout::{BAND, STRIP, Size, UNKNOWN_BEYOND, View, strips},
+    layout::{BAND, Size, UNKNOWN_BEYOND, View, strips},
     parallel::pool,
 };
 use fearless_simd::{dispatch, prelude::*};
@@ -134,25 +134,33 @@ fn compare_strip<S: Simd>(simd: S, [own, right, below]: [Strip<f32>; 3], found: 
     let [known, beside, above, fast] = found;
     let mut total: Vector<S, f32> = splat(simd, 0.0);
     let mut top = total;
-    for at in (0..STRIP).step_by(LaneSum::<S, f32>::WIDTH) {
+    mark!(beside, f32, at => {
         prefetch(below, at / LANES * LANES);
         let (u, v): (Vector<S, f32>, _) = own.load(simd, at);
         let square = u * u + v * v;
         (total, top) = (total + square, top.max(square));
-        for (bits, other) in [(&mut *beside, right), (&mut *above, below)] {
-            let (other_u, other_v) = other.load(simd, at);
-            let (du, dv) = (u - other_u, v - other_v);
-            mark::<S, f32>(bits, at, (du * du + dv * dv).simd_gt(SMOOTH));
-        }
-    }
+        distance(simd, own, right, at).simd_gt(SMOOTH)
+    });
+    mark!(above, f32, at => distance(simd, own, below, at).simd_gt(SMOOTH));
     // Most strips are slow and known throughout. A NaN would have reached the total.
     if (top.simd_lt(FAST) & total.simd_lt(f32::INFINITY)).all_true() {
         *known = [u16::MAX; BLOCKS];
         return;
     }
-    for at in (0..STRIP).step_by(LaneSum::<S, f32>::WIDTH) {
+    mark!(known, f32, at => {
         let (u, v): (Vector<S, f32>, _) = own.load(simd, at);
-        mark::<S, f32>(known, at, u.abs().simd_le(UNKNOWN_BEYOND) & v.abs().simd_le(UNKNOWN_BEYOND));
-        mark::<S, f32>(fast, at, (u * u + v * v).simd_ge(FAST));
-    }
+        u.abs().simd_le(UNKNOWN_BEYOND) & v.abs().simd_le(UNKNOWN_BEYOND)
+    });
+    mark!(fast, f32, at => {
+        let (u, v): (Vector<S, f32>, _) = own.load(simd, at);
+        (u * u + v * v).simd_ge(FAST)
+    });
+}
+
+/// Its square, between the vectors of two strips.
+#[inline(always)]
+fn distance<S: Simd>(simd: S, one: Strip<f32>, other: Strip<f32>, at: usize) -> Vector<S, f32> {
+    let ((u, v), (other_u, other_v)): ((Vector<S, f32>, _), _) = (one.load(simd, at), other.load(simd, at));
+    let (du, dv) = (u - other_u, v - other_v);
+    du * du + dv * dv
 }

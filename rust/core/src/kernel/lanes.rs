@@ -114,9 +114,20 @@ pub fn splat<S: Simd, V: SimdBase<S, Element: Real>>(simd: S, value: f64) -> V {
     V::simd_from(simd, V::Element::nearest(value))
 }
 
-/// Sets the bits of the pixels from `at` on in a strip where `mask` is true.
-#[inline(always)]
-pub fn mark<S: Simd, T: Real>(bits: &mut [u16; BLOCKS], at: usize, mask: LaneMask<S, T>) {
-    let earlier = if at.is_multiple_of(LANES) { 0 } else { bits[at / LANES] };
-    bits[at / LANES] = earlier | (mask.to_bitmask() as u16) << (at % LANES);
+/// Fills one strip's bits from `$mask`, which is true or false for each pixel of the vector from `$at` on.
+macro_rules! mark {
+    ($bits:expr, $real:ty, $at:ident => $mask:expr) => {{
+        let bits: &mut [u16; BLOCKS] = $bits;
+        for (block, bits) in bits.iter_mut().enumerate() {
+            // Put together in a register: adding to a word in memory makes each vector wait for the last.
+            let mut word = 0;
+            for part in 0..LaneSum::<S, $real>::PARTS {
+                let lane = part * LaneSum::<S, $real>::WIDTH;
+                let $at = block * LANES + lane;
+                word |= $mask.to_bitmask() << lane;
+            }
+            *bits = word as u16;
+        }
+    }};
 }
+pub(super) use mark;

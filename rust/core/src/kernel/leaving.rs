@@ -2,7 +2,7 @@
 
 use super::{
     Bits,
-    lanes::{LaneSum, mark, splat},
+    lanes::{BLOCKS, LANES, LaneSum, mark, splat},
     simd::level,
     stage::{Stage, Vector, load},
 };
@@ -25,11 +25,11 @@ fn find<S: Simd>(simd: S, gt: &View, pixels: &Range<usize>, bits: &mut Bits) {
         let (flow, mut x, mut y) = (stage.strip(gt, &strip), strip.start % width, strip.start / width);
         macro_rules! mark_each {
             ($at:ident => $x:expr, $y:expr) => {
-                for $at in (0..STRIP).step_by(LaneSum::<S, f32>::WIDTH) {
+                mark!(bits, f32, $at => {
                     let (u, v): (Vector<S, f32>, _) = flow.load(simd, $at);
                     let (x, y) = (u + $x, v + $y);
-                    mark::<S, f32>(bits, $at, x.min(y).simd_lt(zero) | x.simd_gt(right) | y.simd_gt(bottom));
-                }
+                    x.min(y).simd_lt(zero) | x.simd_gt(right) | y.simd_gt(bottom)
+                })
             };
         }
         if x + STRIP <= width {

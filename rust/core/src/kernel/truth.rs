@@ -66,9 +66,7 @@ impl TruthBand {
                 if found.fastest.simd_lt(edge).all_true() {
                     *slower = [u16::MAX; BLOCKS];
                 } else if found.slowest.simd_lt(edge).any_true() {
-                    for at in (0..STRIP).step_by(LaneSum::<S, T>::WIDTH) {
-                        mark::<S, T>(slower, at, load(simd, &speeds, at).simd_lt(edge));
-                    }
+                    mark!(slower, T, at => load(simd, &speeds, at).simd_lt(edge));
                 }
             }
         }
@@ -95,6 +93,7 @@ fn strip<S: Simd, T: Real, const N: usize, const CHECKED: bool>(
     let mut found = Found::<S, T> { sums: [LaneSum::new(simd); 3], slowest: endless, fastest: zero };
     for block in 0..BLOCKS {
         prefetch(work.gt[0], block * LANES);
+        let mut word = 0;
         for part in 0..LaneSum::<S, T>::PARTS {
             let at = block * LANES + part * width;
             let Pixels { scored, longest, mut truth, .. } = measure::<S, T, N, CHECKED>(simd, work, at);
@@ -102,7 +101,7 @@ fn strip<S: Simd, T: Real, const N: usize, const CHECKED: bool>(
             if CHECKED {
                 truth = [scored.select(truth[0], zero), scored.select(truth[1], zero), scored.select(truth[2], zero)];
                 bound = scored.select(bound, endless);
-                mark::<S, T>(marks, at, scored);
+                word |= scored.to_bitmask() << (part * width);
             }
             for (sum, values) in found.sums.iter_mut().zip(truth) {
                 sum.add(part, values);
@@ -110,6 +109,9 @@ fn strip<S: Simd, T: Real, const N: usize, const CHECKED: bool>(
             (found.slowest, found.fastest) = (found.slowest.min(truth[2]), found.fastest.max(truth[2]));
             bound.store_slice(&mut bounds[at..at + width]);
             truth[2].store_slice(&mut speeds[at..at + width]);
+        }
+        if CHECKED {
+            marks[block] = word as u16;
         }
     }
     found
