@@ -45,7 +45,8 @@ impl<T: Real> Breakdown<'_, '_, T> {
     }
 
     /// A strip is first computed as if the prediction had no hole, and again if its sum shows one. Its errors are then
-    /// counted in a loop of their own, which the square roots do not hold up, and which good strips skip.
+    /// counted in a loop of their own, which the square roots do not hold up, and which good strips skip. A loop for
+    /// each count was slower.
     #[inline(always)]
     fn run<S: Simd, const N: usize>(&mut self, simd: S, band: &Band<N>, truth: &TruthBand) -> Sums {
         let (mut stages, mut total) = (Stages::<T, N>::new(), Total::default());
@@ -79,7 +80,9 @@ impl<T: Real> Breakdown<'_, '_, T> {
                         }
                     }
                     if let Some(inliers) = &mut self.inliers {
-                        mark!(&mut inliers.as_chunks_mut().0[index], T, at => $rule.inliers::<S, T>(load(simd, errors, at), load(simd, bounds, at)));
+                        mark!(&mut inliers.as_chunks_mut().0[index], T, at => {
+                            $rule.inliers::<S, T>(load(simd, errors, at), load(simd, bounds, at))
+                        });
                     }
                 }};
             }

@@ -61,7 +61,7 @@ impl Region {
 
 /// Adds to each total its region's share of one strip's `values`. Regions are large, so most strips lie wholly outside
 /// one, or wholly inside and add their `sum`, which is known already. Summing two regions in one loop gained under 5 %
-/// of the pass.
+/// of the pass, and taking over the sum of a region with the same bits lost.
 #[inline(always)]
 pub(super) fn add_regions<S: Simd, T: Real>(
     simd: S,
