@@ -91,7 +91,7 @@ fn strip<S: Simd, T: Real, const N: usize, const CHECKED: bool>(
     let (width, zero, endless): (_, Vector<S, T>, Vector<S, T>) =
         (LaneSum::<S, T>::WIDTH, splat(simd, 0.0), splat(simd, f64::INFINITY));
     let mut found = Found::<S, T> { sums: [LaneSum::new(simd); 3], slowest: endless, fastest: zero };
-    for block in 0..BLOCKS {
+    for (block, marks) in marks.iter_mut().enumerate() {
         prefetch(work.gt[0], block * LANES);
         let mut word = 0;
         for part in 0..LaneSum::<S, T>::PARTS {
@@ -111,7 +111,7 @@ fn strip<S: Simd, T: Real, const N: usize, const CHECKED: bool>(
             truth[2].store_slice(&mut speeds[at..at + width]);
         }
         if CHECKED {
-            marks[block] = word as u16;
+            *marks = word as u16;
         }
     }
     found
