@@ -1,6 +1,7 @@
 """What flowscore adds to the time of an estimator."""
 
 import os
+import statistics
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -63,5 +64,7 @@ def model_memory(samples: Samples, work: Path) -> float:
     peaks = []
     for frames in (100, 1000):
         sintel(samples, gt := work / f"gt{frames}", frames)
-        peaks.append(peak_megabytes("run", f"{work}/model.py:net", "--gt", gt, "--save", work / f"saved{frames}")[0])
+        command = "run", f"{work}/model.py:net", "--gt", gt, "--save", work / "saved", "--overwrite"
+        # A peak varies by a tenth with how the threads' frames overlap.
+        peaks.append(statistics.median(peak_megabytes(*command)[0] for _ in range(3)))
     return peaks[1] / peaks[0]
