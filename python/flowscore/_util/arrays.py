@@ -91,7 +91,7 @@ def _from_sequence(value: Any, name: str) -> Any:
             return np.asanyarray(value)
         # NumPy would ask a tensor to convert itself, and would drop the mask of a masked array.
         items = [_to_numpy(item, name) for item in value]
-        return (np.ma.stack if any(map(_is_masked, items)) else np.stack)(items)
+        return np.ma.stack(items) if any(map(_is_masked, items)) else np.stack(items)
     except (ValueError, TypeError) as error:
         if isinstance(error, FlowscoreError):
             raise
