@@ -11,8 +11,6 @@ from samples import Samples
 
 import flowscore as fs
 
-UPDATE = "`update`, a Sintel frame and its mask on a GPU"
-
 
 def pytorch() -> Any:
     import torch
@@ -42,7 +40,7 @@ def updating(collector: Any, *batch: Any) -> Call:
     return lambda: (collector.update(*batch), figures["aee"], figures["fl_all"])[1:]
 
 
-@race(UPDATE, "eager PyTorch on the GPU", 1)
+@race("`update`, a Sintel frame and its mask on a GPU", "eager PyTorch on the GPU", 1)
 def gpu_update(samples: Samples, work: Path) -> Race:
     batch = tensors(samples)
     return updating(fs.Accumulator(), *batch), lambda: eager(*batch)

@@ -110,6 +110,6 @@ def test_lightning_logs_what_evaluate_gives(here, accelerator, backend, ranks):
     subprocess.run(command, check=True, timeout=300, env=os.environ | local)
     expected = fs.evaluate("pred/final", "gt").metrics
     assert expected.pop("final/aee_s40_plus") is None
-    expected["on one rank"] = len(ids[::ranks])
+    expected["on one rank"] = {1: 5, 2: 3}[ranks]
     for rank in range(ranks):
         assert json.loads(Path(f"rank{rank}.json").read_text()) == [backend, pytest.approx(expected, rel=1e-6)]

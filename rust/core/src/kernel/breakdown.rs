@@ -45,8 +45,7 @@ impl<T: Real> Breakdown<'_, '_, T> {
     }
 
     /// A strip is first computed as if the prediction had no hole, and again if its sum shows one. Its errors are then
-    /// counted in a loop of their own, which the square roots do not hold up, and which good strips skip. A loop for
-    /// each count was slower.
+    /// counted in a loop of their own, which the square roots do not hold up, and which good strips skip.
     #[inline(always)]
     fn run<S: Simd, const N: usize>(&mut self, simd: S, band: &Band<N>, truth: &TruthBand) -> Sums {
         let (mut stages, mut total) = (Stages::<T, N>::new(), Total::default());
